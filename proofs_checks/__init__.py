@@ -1,0 +1,1 @@
+"""Claim in, proof or counterexample out."""

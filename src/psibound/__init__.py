@@ -1,0 +1,1 @@
+"""From a loss formula to its ψ-transform and its calibration, with certified numbers."""

@@ -1,0 +1,1 @@
+"""Formula in, theorem out."""

@@ -1,0 +1,1 @@
+"""Exact real algebra: every sign, root and limit is proved here, or is undecided."""

@@ -1,0 +1,1 @@
+"""A loss: its normal form, its properties and its values."""

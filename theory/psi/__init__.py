@@ -1,0 +1,1 @@
+"""The ψ-transform and calibration."""
