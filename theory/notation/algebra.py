@@ -1,0 +1,278 @@
+"""The only way in which the readers build expressions: SymPy's constructors, behind guards.
+
+SymPy works out ``9**9**9`` on sight, turns ``log(-1)`` into a complex number, and spends seconds comparing the
+arguments of ``Max``. Each constructor here refuses what is too large before SymPy starts on it, leaves maxima and
+cases unevaluated, and checks that its result holds only what the rest of the package can analyse.
+"""
+
+import re
+from collections.abc import Iterable
+from fractions import Fraction
+from functools import lru_cache
+from typing import NamedTuple
+
+import sympy as sp
+from sympy.core.relational import Relational
+from sympy.logic.boolalg import BooleanAtom, BooleanFunction
+
+from ..errors import PsiboundError
+
+MAX_DIGITS = 400
+MAX_EXPONENT = 1000
+MAX_SIZE = 5000
+MAX_DEPTH = 32
+
+ELEMENTARY = (sp.log, sp.tanh, sp.sinh, sp.cosh, sp.asinh, sp.atanh, sp.atan, sp.asin, sp.acos)
+ELEMENTARY += (sp.sin, sp.cos, sp.tan, sp.erf, sp.erfc)
+
+#: Marks a mean or a sum over the sample until `finished` has seen where it stands.
+Mean = sp.Function("mean", real=True)
+
+_CONDITIONS = (Relational, BooleanFunction, BooleanAtom)
+_ALLOWED = (sp.Rational, sp.Symbol, sp.Add, sp.Mul, sp.Pow, sp.exp, *ELEMENTARY, sp.Abs, sp.sign, sp.Max, sp.Min)
+_ALLOWED += (sp.Piecewise, sp.Tuple, Relational, sp.And, sp.Or, sp.Not, BooleanAtom, Mean, type(sp.E), type(sp.pi))
+_LARGEST = 10**MAX_DIGITS
+_TOO_LARGE = f"A constant here is past the limit of {MAX_DIGITS} digits. Rescale the formula, or use a parameter."
+_NOT_FINITE = "This is infinite or undefined, as 1/0 and log(0) are. A formula must have finite real values."
+_NOT_REAL = "This is not a real number. Check the signs under roots, powers and logarithms."
+
+
+class _Measure(NamedTuple):
+    size: int
+    depth: int
+    constant: bool
+
+
+@lru_cache(maxsize=4096, typed=True)
+def _measure(expr: sp.Basic) -> _Measure:
+    """Check an expression. The cache makes this one step for each new node, however often a part is repeated."""
+    if expr in (sp.oo, -sp.oo, sp.zoo, sp.nan):
+        raise PsiboundError(_NOT_FINITE)
+    if not isinstance(expr, _ALLOWED):
+        name = type(expr).__name__
+        raise PsiboundError(_NOT_REAL if expr is sp.I else f"`{name}` is not supported. Use elementary functions.")
+    if expr.is_Rational and max(abs(expr.p), expr.q) > _LARGEST:
+        raise PsiboundError(_TOO_LARGE)
+    if not expr.args:
+        return _Measure(1, 0, not expr.is_Symbol)
+    sizes, depths, constants = zip(*map(_measure, expr.args), strict=True)
+    if sum(sizes) >= MAX_SIZE:
+        raise PsiboundError(f"Written out, the formula is past the limit of {MAX_SIZE} terms and operations.")
+    if max(depths) >= MAX_DEPTH:
+        raise PsiboundError(f"The formula is nested past the limit of {MAX_DEPTH} operations.")
+    if expr.is_Pow and expr.exp.is_Rational and abs(expr.exp) > MAX_EXPONENT:
+        raise PsiboundError(f"An exponent here is past the limit of {MAX_EXPONENT}.")
+    if all(constants) and isinstance(expr, sp.Expr):
+        _check_constant(expr)
+    return _Measure(1 + sum(sizes), 1 + max(depths), all(constants))
+
+
+def _check_constant(expr: sp.Expr) -> None:
+    try:
+        value = expr.evalf(5)
+    except OverflowError:
+        raise PsiboundError(_TOO_LARGE) from None
+    if not value.is_Number:
+        raise PsiboundError(_NOT_REAL)
+    if value != 0 and not sp.Float(_LARGEST) >= abs(value) >= 1 / sp.Float(_LARGEST):
+        raise PsiboundError(_TOO_LARGE)
+
+
+def checked(expr: sp.Basic) -> sp.Basic:
+    """Return an expression if it is within the limits and holds only supported operations."""
+    _measure(expr)
+    return expr
+
+
+def is_constant(expr: sp.Basic) -> bool:
+    """Tell whether an expression has no symbols."""
+    return _measure(expr).constant
+
+
+def is_condition(value: object) -> bool:
+    """Tell whether a value is true or false rather than a number."""
+    return isinstance(value, _CONDITIONS)
+
+
+def decimal(digits: str) -> sp.Rational:
+    """Return the exact value of a decimal numeral such as ``0.1`` or ``1e-12``."""
+    mantissa, *exponent = re.split("[eE]", digits.replace("_", ""))
+    if len(mantissa) > MAX_DIGITS or any(len(part) > 6 or abs(int(part)) > MAX_DIGITS for part in exponent):
+        raise PsiboundError(_TOO_LARGE)
+    return checked(sp.Rational(*Fraction(digits).as_integer_ratio()))
+
+
+def number(value: object) -> sp.Expr:
+    """Return a value as a number. A condition counts as 1 where it holds and 0 elsewhere."""
+    if is_condition(value):
+        return cases([(sp.S.One, value), (sp.S.Zero, sp.true)])
+    if not isinstance(value, sp.Expr):
+        raise PsiboundError("A single number or formula is needed here.")
+    return checked(value)
+
+
+def condition(value: object) -> sp.Basic:
+    """Return a value if it is a condition."""
+    if not is_condition(value):
+        raise PsiboundError("A condition such as z < 1 is needed here. With & and |, put each comparison in brackets.")
+    return value
+
+
+def add(*terms: sp.Basic) -> sp.Expr:
+    """Return a sum."""
+    return checked(sp.Add(*map(number, terms)))
+
+
+def multiply(*factors: sp.Basic) -> sp.Expr:
+    """Return a product."""
+    return checked(sp.Mul(*map(number, factors)))
+
+
+def negate(value: sp.Basic) -> sp.Expr:
+    """Return the negative. That of infinity is let through, for the end of an interval."""
+    return -value if value in (sp.oo, -sp.oo) else multiply(sp.S.NegativeOne, value)
+
+
+def divide(above: sp.Basic, below: sp.Basic) -> sp.Expr:
+    """Return a quotient."""
+    return multiply(above, power(below, sp.S.NegativeOne))
+
+
+def power(base: sp.Basic, exponent: sp.Basic) -> sp.Expr:
+    """Return a power."""
+    base, exponent = number(base), number(exponent)
+    if base is sp.E:
+        return exp(exponent)
+    _check_power(base, exponent)
+    return checked(sp.Pow(base, exponent))
+
+
+def _check_power(base: sp.Expr, exponent: sp.Expr) -> None:
+    """Refuse a power that would take SymPy long: it raises each factor of the base at once."""
+    if is_constant(base) and base.is_negative and not exponent.is_Integer:
+        raise PsiboundError(_NOT_REAL)
+    for factor in sp.Mul.make_args(base):
+        root, inner = (factor, sp.S.One) if factor.is_Rational else factor.as_base_exp()
+        total = inner * exponent
+        if root is sp.E:
+            _check_exponential(total)
+            continue
+        total = total.as_coeff_Add()[0]
+        if abs(total) > MAX_EXPONENT:
+            raise PsiboundError(f"An exponent here is past the limit of {MAX_EXPONENT}.")
+        if root.is_Rational and (max(abs(root.p), root.q).bit_length() - 1) * abs(total.p) > 100 * MAX_DIGITS:
+            raise PsiboundError(f"{_TOO_LARGE} In an exponent, write a fraction such as 1/3 for a long decimal.")
+
+
+def _check_exponential(exponent: sp.Expr) -> None:
+    """Refuse exp(c log b) where b**c would be refused, since SymPy turns the one into the other."""
+    for term in sp.Add.make_args(exponent):
+        coefficient, rest = term.as_coeff_Mul()
+        for logarithm in rest.atoms(sp.log):
+            if is_constant(rest) or rest == logarithm:
+                _check_power(logarithm.args[0], coefficient)
+
+
+def exp(value: sp.Basic) -> sp.Expr:
+    """Return an exponential."""
+    _check_exponential(number(value))
+    return checked(sp.exp(number(value)))
+
+
+def apply(function: type, value: sp.Basic) -> sp.Expr:
+    """Return a function of one argument: one of `ELEMENTARY`, ``Abs`` or ``sign``."""
+    value = number(value)
+    if function in (sp.Abs, sp.sign) and not is_constant(value):
+        return checked(function(value, evaluate=False))
+    return checked(function(value))
+
+
+def extreme(kind: type, values: Iterable[sp.Basic]) -> sp.Expr:
+    """Return the ``Max`` or the ``Min`` of some values. An infinity that cannot be the answer is dropped."""
+    parts = [number(value) for value in values if value != kind.identity]
+    if any(part.is_extended_real is False for part in parts):
+        raise PsiboundError(_NOT_REAL)
+    try:
+        return checked(kind(*parts, evaluate=all(map(is_constant, parts))))
+    except ValueError as error:
+        if isinstance(error, PsiboundError):
+            raise
+        raise PsiboundError("The constants here are too close to compare. Simplify them.") from None
+
+
+def compare(left: sp.Basic, relation: str, right: sp.Basic) -> sp.Basic:
+    """Return the condition ``left relation right``. Either side may be infinite, as in -∞ < z."""
+    if {left, right} & {sp.oo, -sp.oo}:
+        return sp.Rel(*(side if side in (sp.oo, -sp.oo) else sp.S.Zero for side in (left, right)), relation)
+    left, right = number(left), number(right)
+    if is_constant(left) and is_constant(right):
+        return checked(sp.Rel(left, right, relation))
+    inner = next((part for part in sp.preorder_traversal((left, right)) if isinstance(part, sp.Piecewise)), None)
+    if inner is None:
+        return checked(sp.Rel(left, right, relation, evaluate=False).canonical)
+    # SymPy would fold cases inside a condition into an if-then-else of conditions, which nothing here reads.
+    if inner.args[-1].cond != sp.true or len(sp.Tuple(left, right).atoms(sp.Piecewise)) > 4:
+        raise PsiboundError("The cases inside this condition are too involved. Write the condition on the variable.")
+    result = sp.false
+    for value, holds in reversed(inner.args):
+        branch = compare(left.xreplace({inner: value}), relation, right.xreplace({inner: value}))
+        result = either(both(holds, branch), both(negation(holds), result))
+    return result
+
+
+def both(*conditions: sp.Basic) -> sp.Basic:
+    """Return a conjunction."""
+    return checked(sp.And(*map(condition, conditions)))
+
+
+def either(*conditions: sp.Basic) -> sp.Basic:
+    """Return a disjunction."""
+    return checked(sp.Or(*map(condition, conditions)))
+
+
+def negation(value: sp.Basic) -> sp.Basic:
+    """Return the opposite of a condition."""
+    return checked(sp.Not(condition(value)))
+
+
+def cases(rows: Iterable[tuple[sp.Basic, sp.Basic]]) -> sp.Expr:
+    """Return the value of the first row whose condition holds. A gap stays a gap."""
+    kept = []
+    for value, holds in rows:
+        if condition(holds) == sp.true:
+            value = number(value)
+            kept += value.args if isinstance(value, sp.Piecewise) else [(value, holds)]
+            break
+        if holds != sp.false:
+            kept.append((number(value), holds))
+    if not kept:
+        raise PsiboundError("None of these cases can hold.")
+    (value, holds), *_ = kept
+    return value if holds == sp.true else checked(sp.Piecewise(*kept, evaluate=False))
+
+
+def branch(holds: sp.Basic, then: sp.Basic | None, otherwise: sp.Basic | None) -> sp.Expr | None:
+    """Return the value of an ``if`` statement, where None stands for a path that returns nothing."""
+    if then is None:
+        return None if otherwise is None else cases([(otherwise, negation(holds))])
+    return cases([(then, holds)] + ([] if otherwise is None else [(otherwise, sp.true)]))
+
+
+def finished(value: object) -> sp.Expr:
+    """Return the final expression, without the mean over the sample that training code ends with.
+
+    A mean anywhere else, as in ``log(mean(exp(-z)))`` or ``z - mean(z)``, makes a loss that is not one of each margin.
+    """
+    expr = number(value)
+    means = expr.atoms(Mean)
+    if not means:
+        return expr
+    inside = set().union(*(mean.free_symbols for mean in means))
+    pending = [expr]
+    while pending:
+        part = pending.pop()
+        if part.is_Add or (part.is_Mul and sum(factor.has(Mean) for factor in part.args) == 1):
+            pending += part.args
+        elif part.args[0].has(Mean) if part in means else part.free_symbols & inside:
+            raise PsiboundError("A mean or a sum over the sample may only come last. Give the loss of one example.")
+    return checked(expr.xreplace({mean: mean.args[0] for mean in means}))

@@ -1,0 +1,139 @@
+"""Decide whether text is Python, and keep track of where its nodes stand in what was typed.
+
+Much plain maths is valid Python with another meaning: ``k(1 - z)`` is a call, ``kz`` one name and ``e^-2*z`` an
+exclusive or. Such text is left to the grammar, which knows what is ambiguous in it.
+"""
+
+import ast
+import re
+import unicodedata
+from contextlib import AbstractContextManager
+from itertools import accumulate
+
+from . import functions
+from .names import is_glued, is_score
+from .source import MAX_NESTING, NotationError, Source
+
+_MODULE = rf"\b(?:{'|'.join(sorted(functions.MODULES))}|self)\.[A-Za-z]"
+_PROGRAM = re.compile(r"^\s*(?:def|import|from|return|@\w)\b|\blambda\b[\w\s,=.+-]*:", re.MULTILINE)
+_LIBRARY = re.compile(rf"{_MODULE}|[\w)]\.[a-z_0-9]*[a-z]\w*\(")
+_REMARKS = re.compile(r"r?\"\"\".*?\"\"\"|r?'''.*?'''|#[^\n]*", re.DOTALL)
+_LAMBDA_AS_NAME = re.compile(r"\blambda\b(?![\w\s,=.+-]*:)")
+_JUXTAPOSED_NUMBER = re.compile(r"(?<![\w.])(?:\d[\d_]*\.?[\d_]*|\.\d+)(?![\d_.]|[eE][-+]?\d)[^\W\d]")
+#: A signed exponent that runs on, a root written ^1/2, an `e` that may have lost its ^, a + that may be a subscript.
+_DOUBTFUL = re.compile(r"\^\s*[-+][\w.^\s]*(?:\([^()]*\))?\s*[*/]|\^\s*1\s*/|(?<![\w.])e\s*-|[)\]]\+\s*[-+]")
+
+
+class Code:
+    """Text that parsed as Python."""
+
+    def __init__(self, source: Source, text: str, origins: list[int]) -> None:
+        self.source = source
+        self._origins = origins
+        self._lines = text.split("\n")
+        self._starts = [0, *accumulate(len(line) + 1 for line in self._lines)]
+        try:
+            tree = ast.parse(text)
+        except (RecursionError, MemoryError):
+            raise source.error(f"The formula is nested past the limit of {MAX_NESTING} levels.", 0) from None
+        self.statements = tree.body
+        self.nodes = list(ast.walk(tree))
+        self.names = {node.id for node in self.nodes if isinstance(node, ast.Name)}
+
+    def span(self, node: ast.expr | ast.stmt) -> tuple[int, int]:
+        """Return where a node starts and ends in the source."""
+        first = self._index(node.lineno, node.col_offset)
+        last = self._index(node.end_lineno or node.lineno, node.end_col_offset or 0) - 1
+        return self._origins[first], self._origins[last] + 1
+
+    def _index(self, line: int, offset: int) -> int:
+        return self._starts[line - 1] + len(self._lines[line - 1].encode()[:offset].decode())  # ast counts bytes
+
+    def typed(self, node: ast.expr) -> str:
+        """Return the text of a node."""
+        return self.source.text[slice(*self.span(node))].replace("−", "-")
+
+    def error(self, message: str, node: ast.expr | ast.stmt) -> NotationError:
+        """Return an error that points at a node."""
+        return self.source.error(message, *self.span(node))
+
+    def at(self, node: ast.expr | ast.stmt) -> AbstractContextManager[None]:
+        """Give a node's place to any error that has none yet."""
+        return self.source.at(*self.span(node))
+
+
+def parse(source: Source) -> Code | None:
+    """Return the text as Python, or None if it is mathematical notation."""
+    text = _REMARKS.sub(lambda remark: re.sub(r"[^\n]", " ", remark[0]), source.text)
+    is_program = bool(_PROGRAM.search(text))
+    is_code = is_program or bool(_LIBRARY.search(text))
+    if is_code:
+        text = text.replace("−", "-").replace("\xa0", " ")
+    if not is_program and (_DOUBTFUL.search(text) or "\\" in text.replace("\\\n", "")):
+        return None
+    # Python would read eᶻ as the name ez, and warns of 2z.
+    foreign = re.search("|".join(re.escape(c) for c in {"\0", *text} if _is_foreign(c, is_code)), text)
+    if stumble := foreign or _JUXTAPOSED_NUMBER.search(text) or re.search(r"\\(?!\n)", text):
+        if is_program:
+            raise source.error("This is not valid Python. Write products with * and powers with **.", *stumble.span())
+        return None
+    text, origins = _as_python(text)
+    try:
+        code = Code(source, text, origins)
+    except SyntaxError as error:
+        if not is_program:
+            return None
+        index = sum(len(line) + 1 for line in text.split("\n")[: (error.lineno or 1) - 1]) + (error.offset or 1) - 1
+        raise source.error(f"This is not valid Python: {error.msg}.", origins[min(index, len(origins) - 1)]) from None
+    if not code.statements:
+        raise source.error("The formula is empty. Give one such as exp(-z).", 0)
+    if not is_program and any(isinstance(statement, ast.Expr) for statement in code.statements[:-1]):
+        return None
+    return code if is_code or not any(_is_maths(node, code) for node in code.nodes) else None
+
+
+def _is_foreign(character: str, is_code: bool) -> bool:
+    if character.isascii():
+        return character == "\0"
+    return not (is_code and character.isalpha() and unicodedata.normalize("NFKC", character) == character)
+
+
+def _as_python(text: str) -> tuple[str, list[int]]:
+    """Return the text without its margin and with ** for ^, and the place in the source of each character."""
+    text = _LAMBDA_AS_NAME.sub("lamda_", text)
+    lines = text.split("\n")
+    margin = min((len(line) - len(line.lstrip()) for line in lines if line.strip()), default=0)
+    characters, origins, start = [], [], 0
+    for line in lines:
+        for index, character in [*enumerate(line[margin:], start + margin), (start + len(line), "\n")]:
+            characters += ["*", "*"] if character == "^" else [character]
+            origins += [index] * (len(characters) - len(origins))
+        start += len(line) + 1
+    return "".join(characters), origins
+
+
+def _is_maths(node: ast.AST, code: Code) -> bool:
+    match node:
+        case ast.Call(ast.Name(name), [ast.Name(point)]) if is_score(name, point):
+            return False
+        case ast.Call(ast.Name(name), arguments):
+            is_known = functions.is_function(name) or name in {"S", "Integer"}
+            return not is_known and not any(
+                isinstance(argument, ast.Constant) and isinstance(argument.value, str) for argument in arguments
+            )
+        case ast.Call(function):
+            return not isinstance(function, ast.Attribute)
+        case ast.Name(name, ast.Load()):
+            is_local = (
+                any(isinstance(n, ast.Name) and n.id == name and isinstance(n.ctx, ast.Store) for n in code.nodes)
+                if is_glued(name, code.names)
+                else True
+            )
+            return not (is_local or functions.is_function(name) or name in code.source.declared)
+        case ast.List(items):
+            return len(items) == 1
+        case ast.Assign(_, value):
+            return isinstance(value, ast.Tuple) and len(code.statements) == 1
+        case ast.Expr(ast.Tuple(items)):
+            return not all(isinstance(item, ast.Compare) for item in items)
+    return isinstance(node, ast.Subscript | ast.Set | ast.In | ast.NotIn | ast.AnnAssign)

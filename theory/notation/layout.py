@@ -1,0 +1,104 @@
+"""The order and grouping in which an author writes terms, factors and conditions.
+
+These choices are the same in LaTeX and in plain text. They only take expressions apart: putting them together again
+would let SymPy multiply out what the caller factored.
+"""
+
+from collections.abc import Iterator
+
+import sympy as sp
+
+Factors = list[sp.Expr]
+
+
+def as_fraction(expr: sp.Expr) -> tuple[bool, Factors, Factors]:
+    """Return whether a product has a minus sign, and its factors above and below the line."""
+    negative, above, below = False, [], []
+    for factor in _flattened(expr, sp.Mul):
+        if factor.is_Number and factor.is_extended_negative:
+            negative, factor = not negative, -factor
+        if factor.is_Rational:
+            above.append(sp.Integer(factor.p))
+            below.append(sp.Integer(factor.q))
+        elif factor.is_Pow and factor.exp == -1:
+            below.extend(_flattened(factor.base, sp.Mul))
+        elif factor.is_Pow and factor.exp.is_Rational and factor.exp < 0:
+            below.append(sp.Pow(factor.base, -factor.exp, evaluate=False))
+        else:
+            above.append(factor)
+    above, below = (sorted((part for part in side if part != 1), key=_factor_rank) for side in (above, below))
+    return negative, above, below
+
+
+def split_base(above: Factors, below: Factors) -> tuple[tuple[int, sp.log] | None, Factors, Factors]:
+    """Take a logarithm to base 2 or 10 out of a fraction: return its base and its numerator, and what is left."""
+    for base in (2, 10):
+        logarithm = next((factor for factor in above if isinstance(factor, sp.log)), None)
+        if logarithm is not None and sp.log(base) in below:
+            above, below = above.copy(), below.copy()
+            above.remove(logarithm)
+            below.remove(sp.log(base))
+            return (base, logarithm), above, below
+    return None, above, below
+
+
+def ordered_terms(expr: sp.Add) -> list[sp.Expr]:
+    """Return the terms of a sum: constants, then rising powers, then the rest, but not a minus sign first."""
+    terms = sorted(_flattened(expr, sp.Add), key=_term_rank)
+    if terms[-1].is_Order or not as_fraction(terms[0])[0]:
+        return terms
+    return sorted(terms, key=lambda term: (as_fraction(term)[0], term.is_number))
+
+
+def as_chain(expr: sp.And) -> list[sp.Basic | tuple[sp.Rel, sp.Rel]]:
+    """Return the parts of a conjunction, with ``a < x`` and ``x < b`` paired, to be printed as ``a < x < b``."""
+    parts: list[sp.Basic | tuple[sp.Rel, sp.Rel]] = []
+    rest = list(expr.args)
+    while rest:
+        part = rest.pop(0)
+        for other in rest:
+            if chain := _chained(part, other) or _chained(other, part):
+                rest.remove(other)
+                part = chain
+                break
+        parts.append(part)
+    return parts
+
+
+def _chained(low: sp.Basic, high: sp.Basic) -> tuple[sp.Rel, sp.Rel] | None:
+    if not (hasattr(low, "gts") and hasattr(high, "lts")) or low.gts != high.lts or low.gts.is_number:
+        return None
+    low, high = (part.reversed if ">" in part.rel_op else part for part in (low, high))
+    return low, high
+
+
+def _flattened(expr: sp.Expr, kind: type) -> Iterator[sp.Expr]:
+    if expr.func is kind:
+        for argument in expr.args:
+            yield from _flattened(argument, kind)
+    else:
+        yield expr
+
+
+def _factor_rank(factor: sp.Expr) -> int:
+    base = factor.base if factor.is_Pow and factor.exp.is_Rational else factor
+    if factor.is_Number:
+        return 0
+    if base.is_Atom:
+        return 1 if base.is_number else 2
+    return 3 if base.is_Add else 4
+
+
+def _term_rank(term: sp.Expr) -> tuple:
+    if term.is_Order:
+        return (4,)
+    if term.is_number:
+        return (0, not term.is_Rational, sp.default_sort_key(term))
+    powers = [factor.as_base_exp() for factor in _flattened(term, sp.Mul) if not factor.is_number]
+    degrees = {base: exponent for base, exponent in powers if base.is_Symbol and exponent.is_Rational}
+    # A series in θ rises in θ, whatever parameters its coefficients hold.
+    in_theta = sum(exponent for base, exponent in degrees.items() if base.name == "theta")
+    others = [base for base, _ in powers if base not in degrees]
+    if not others or (in_theta and not any(symbol.name == "theta" for base in others for symbol in base.free_symbols)):
+        return (1, in_theta, sum(degrees.values()), as_fraction(term)[0], sp.default_sort_key(term))
+    return (2, as_fraction(term)[0], sp.default_sort_key(term))

@@ -1,0 +1,330 @@
+"""Print expressions as an author would write them, in LaTeX or in plain text.
+
+SymPy's own printers write ``-θ² + 1``, show a positive part as a maximum and a logarithm to base 2 as a ratio, and
+multiply out factors on the way. Here one layout decides the order and grouping, and two styles supply the marks.
+Nothing is evaluated, so an expression keeps the factors it was given.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import sympy as sp
+from sympy.printing.latex import LatexPrinter
+from sympy.printing.printer import Printer
+from sympy.printing.str import StrPrinter
+
+from .layout import as_chain, as_fraction, ordered_terms, split_base
+from .names import LETTERS, canonical_name
+
+_SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+_SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
+
+
+def latex(expr: sp.Basic, names: Mapping[sp.Symbol, str] | None = None) -> str:
+    r"""Return LaTeX for an expression or a condition. It needs only amsmath and amssymb.
+
+    Parameters
+    ----------
+    expr
+        What to print.
+    names
+        Names to show in place of some symbols.
+
+    Examples
+    --------
+    >>> alpha = sp.Symbol("alpha", real=True)
+    >>> print(latex(sp.Max(0, 1 - alpha) ** 2))
+    (1 - \alpha)_+^{2}
+    """
+    return _Latex(names).doprint(sp.sympify(expr, strict=True))
+
+
+def text(expr: sp.Basic, names: Mapping[sp.Symbol, str] | None = None) -> str:
+    """Return plain maths for an expression or a condition: one line, or one line for each case.
+
+    Parameters
+    ----------
+    expr
+        What to print.
+    names
+        Names to show in place of some symbols.
+
+    Examples
+    --------
+    >>> theta = sp.Symbol("theta", real=True)
+    >>> print(text(1 - sp.sqrt(1 - theta**2)))
+    1 - sqrt(1 - θ²)
+    """
+    printer = _Text(names)
+    if isinstance(expr, sp.Piecewise):
+        rows = printer.rows(expr)
+        width = max(len(value) for value, _ in rows)
+        return "\n".join(f"{value:{width}}  {condition}" for value, condition in rows)
+    return printer.doprint(sp.sympify(expr, strict=True))
+
+
+class _Style(Printer):
+    """What the two styles share. Whatever is not handled here falls to SymPy's printer of the same style."""
+
+    marks: ClassVar[Mapping[str, str]]
+
+    def __init__(self, names: Mapping[sp.Symbol, str] | None) -> None:
+        super().__init__()
+        self.names = names or {}
+
+    def _print(self, expr: Any, **options: Any) -> str:
+        # SymPy would look for a method of the function's own name first, and so bypass this style.
+        if isinstance(expr, sp.Function | sp.Max | sp.Min) and not hasattr(expr, self.printmethod):
+            name = type(expr).__name__
+            if name in self.marks:
+                return self.call(self.marks[name], expr)
+        return super()._print(expr, **options)
+
+    def name_of(self, symbol: sp.Symbol) -> str:
+        return self.names.get(symbol, symbol.name)
+
+    def is_atom(self, expr: sp.Expr) -> bool:
+        """Tell whether an expression can carry an exponent without brackets."""
+        if expr.is_Symbol:
+            return canonical_name(self.name_of(expr)).isidentifier()
+        if expr.is_Number:
+            return bool(expr.is_Integer and expr >= 0)
+        return expr.is_NumberSymbol or (isinstance(expr, sp.Function | sp.Max | sp.Min) and expr.func != sp.exp)
+
+    def factor(self, expr: sp.Expr) -> str:
+        printed = self._print(expr)
+        if isinstance(expr, sp.Piecewise):
+            return self.operand(expr)
+        return self.bracket(printed) if expr.is_Add or printed.startswith("-") else printed
+
+    def operand(self, expr: sp.Expr) -> str:
+        return self._print(expr)
+
+    def _print_Add(self, expr: sp.Add, order: None = None) -> str:
+        first, *rest = (self.operand(term) for term in ordered_terms(expr))
+        return first + "".join(f" - {term[1:].lstrip()}" if term[0] == "-" else f" + {term}" for term in rest)
+
+    def _print_Mul(self, expr: sp.Expr) -> str:
+        negative, above, below = as_fraction(expr)
+        base, above, below = split_base(above, below)
+        printed = [self.factor(factor) for factor in above]
+        if base is not None:
+            printed.append(self.call(self.marks[f"log{base[0]}"], base[1]))
+        if below:
+            return "-" * negative + self.fraction(above, printed, below)
+        return "-" * negative + self.product(printed)
+
+    def _print_Rational(self, expr: sp.Rational) -> str:
+        return str(expr.p) if expr.q == 1 else self._print_Mul(expr)
+
+    def _print_Pow(self, expr: sp.Pow) -> str:
+        if expr.exp.is_Rational and expr.exp < 0:
+            return self._print_Mul(expr)
+        if expr.exp == sp.S.Half:
+            return self.root(self._print(expr.base))
+        base = self._print(expr.base)
+        return self.power(base if self.is_atom(expr.base) else self.bracket(base), expr)
+
+    def _print_Symbol(self, expr: sp.Symbol, style: str = "plain") -> str:
+        name = self.name_of(expr)
+        if canonical_name(name).isidentifier():
+            return self.symbol(canonical_name(name))
+        return self.phrase(re.sub(r"\w+", lambda word: self.symbol(canonical_name(word[0])), self.escape(name)))
+
+    _print_Dummy = _print_Symbol
+
+    def _print_Relational(self, expr: sp.Rel) -> str:
+        return f"{self.operand(expr.lhs)} {self.marks[expr.rel_op]} {self.operand(expr.rhs)}"
+
+    def _print_And(self, expr: sp.And) -> str:
+        links = []
+        for link in as_chain(expr):
+            if isinstance(link, tuple):
+                low, high = link
+                links.append(f"{self._print(low)} {self.marks[high.rel_op]} {self.operand(high.rhs)}")
+            else:
+                links.append(self.bracket(self._print(link)) if isinstance(link, sp.Or) else self._print(link))
+        return self.marks["and"].join(links)
+
+    def _print_Or(self, expr: sp.Or) -> str:
+        parts = (self._print(part) for part in expr.args)
+        return self.marks["or"].join(self.bracket(part) if self.marks["and"] in part else part for part in parts)
+
+    def _print_Not(self, expr: sp.Not) -> str:
+        return self.marks["not"] + self.bracket(self._print(expr.args[0]))
+
+    def _print_BooleanTrue(self, expr: sp.Basic) -> str:
+        return self.marks[str(expr)]
+
+    _print_BooleanFalse = _print_Infinity = _print_NegativeInfinity = _print_Pi = _print_BooleanTrue
+
+    def _print_Exp1(self, expr: sp.Expr) -> str:
+        return "e"
+
+    def _print_Order(self, expr: sp.Order) -> str:
+        return "O" + self.bracket(self._print(expr.expr))
+
+
+class _Latex(_Style, LatexPrinter):
+    printmethod = "_latex"
+    marks: ClassVar[Mapping[str, str]] = (
+        {name: f"\\{name}" for name in ("log", "tanh", "sinh", "cosh", "sin", "cos", "tan")}
+        | {name: rf"\operatorname{{{name}}}" for name in ("erf", "erfc", "sign")}
+        | {"asinh": r"\operatorname{arsinh}", "atanh": r"\operatorname{artanh}", "acosh": r"\operatorname{arcosh}"}
+        | {"erfinv": r"\operatorname{erf}^{-1}", "erfcinv": r"\operatorname{erfc}^{-1}", "LambertW": "W"}
+        | {"atan": r"\arctan", "asin": r"\arcsin", "acos": r"\arccos", "Max": r"\max", "Min": r"\min"}
+        | {"log2": r"\log_2", "log10": r"\log_{10}", "pi": r"\pi", "oo": r"\infty", "-oo": r"-\infty"}
+        | {"<": "<", ">": ">", "<=": r"\le", ">=": r"\ge", "==": "=", "!=": r"\ne"}
+        | {"and": r" \text{ and } ", "or": r" \text{ or } ", "not": r"\text{not } "}
+        | {"True": r"\text{true}", "False": r"\text{false}"}
+    )
+
+    def bracket(self, inner: str, left: str = "(", right: str = ")") -> str:
+        if re.search(r"\\frac|\\begin", inner):
+            return rf"\left{left}{inner}\right{right}"
+        return f"{left}{inner}{right}"
+
+    def operand(self, expr: sp.Expr) -> str:
+        return self.bracket(self._print(expr)) if isinstance(expr, sp.Piecewise) else self._print(expr)
+
+    def is_atom(self, expr: sp.Expr) -> bool:
+        # Readers differ on whether log(x)^2 squares the logarithm or its argument.
+        if isinstance(expr, sp.Function) and not isinstance(expr, sp.Abs):
+            return False
+        return super().is_atom(expr)
+
+    def call(self, name: str, expr: sp.Expr) -> str:
+        arguments = [self._print(argument) for argument in expr.args]
+        if isinstance(expr, sp.Max) and len(arguments) == 2 and "0" in arguments:
+            arguments.remove("0")
+            return self.bracket(arguments[0]) + "_+"
+        if isinstance(expr, sp.LambertW) and len(arguments) == 2:
+            name = f"W_{{{arguments.pop()}}}"
+        return name + self.bracket(", ".join(arguments))
+
+    def product(self, factors: Sequence[str]) -> str:
+        joined, *rest = factors or ["1"]
+        for factor in rest:
+            if factor[0].isdigit():
+                joined += r" \cdot "
+            elif factor.startswith(("(", r"\left(")) and not re.search(r"(^\d+|\))$", joined):
+                joined += r" \, "  # so that k (1 - z) does not look like a function of 1 - z
+            else:
+                joined += " "
+            joined += factor
+        return joined
+
+    def fraction(self, above: Sequence[sp.Expr], printed: Sequence[str], below: Sequence[sp.Expr]) -> str:
+        top = self._print(above[0]) if len(above) == len(printed) == 1 else self.product(printed)
+        bottom = self._print(below[0]) if len(below) == 1 else self.product([self.factor(part) for part in below])
+        return rf"\frac{{{top}}}{{{bottom}}}"
+
+    def root(self, inner: str) -> str:
+        return rf"\sqrt{{{inner}}}"
+
+    def power(self, base: str, expr: sp.Pow) -> str:
+        return f"{base}^{{{self.exponent(expr.exp)}}}"
+
+    def exponent(self, expr: sp.Expr) -> str:
+        """Print an exponent, with a slash for a simple fraction, since a stacked one is too small to read there."""
+        negative, above, below = as_fraction(expr)
+        if len(below) == 1 and below[0].is_Atom:
+            top = self.product([self.factor(part) for part in above])
+            return f"{'-' * negative}{top}/{self._print(below[0])}"
+        return self._print(expr)
+
+    def symbol(self, name: str) -> str:
+        def word(part: str) -> str:
+            if part in LETTERS:
+                return f"\\{part}"
+            return part if len(part) == 1 or part.isdigit() else rf"\mathrm{{{part}}}".replace("_", r"\_")
+
+        stem, _, index = name.partition("_")
+        if not index or "_" in index or not (len(stem) == 1 or stem in LETTERS):
+            return word(name)
+        return rf"\hat{{{word(stem)}}}" if index == "hat" else f"{word(stem)}_{{{word(index)}}}"
+
+    def escape(self, name: str) -> str:
+        return re.sub(r"[\\{}^~$%&#]", "", name)
+
+    def phrase(self, name: str) -> str:
+        return name.replace("·", r" \cdot ")
+
+    def _print_exp(self, expr: sp.exp) -> str:
+        exponent = self.exponent(expr.args[0])
+        if re.search(r"\\frac|\\begin", exponent):
+            return r"\exp" + self.bracket(self._print(expr.args[0]))
+        return f"e^{{{exponent}}}"
+
+    def _print_Abs(self, expr: sp.Abs) -> str:
+        return self.bracket(f" {self._print(expr.args[0])} ", r"\lvert", r"\rvert")
+
+    def _print_Piecewise(self, expr: sp.Piecewise) -> str:
+        rows = (
+            self.operand(value)
+            + (r" & \text{otherwise}" if condition == sp.true else rf" & \text{{if }} {self._print(condition)}")
+            for value, condition in expr.args
+        )
+        return r"\begin{cases} " + r" \\ ".join(rows) + r" \end{cases}"
+
+
+class _Text(_Style, StrPrinter):
+    printmethod = "_sympystr"
+    marks: ClassVar[Mapping[str, str]] = (
+        {name: name for name in ("exp", "log", "log2", "log10", "erfinv", "erfcinv")}
+        | {"Max": "max", "Min": "min", "LambertW": "W", "pi": "π", "oo": "∞", "-oo": "-∞"}
+        | {"<": "<", ">": ">", "<=": "≤", ">=": "≥", "==": "=", "!=": "≠"}
+        | {"and": " and ", "or": " or ", "not": "not ", "True": "true", "False": "false"}
+    )
+
+    def bracket(self, inner: str) -> str:
+        return f"({inner})"
+
+    def call(self, name: str, expr: sp.Expr) -> str:
+        return f"{name}({', '.join(self._print(argument) for argument in expr.args)})"
+
+    def product(self, factors: Sequence[str]) -> str:
+        first, *rest = factors or ["1"]
+        if rest and first.isdigit() and re.match(r"\(|[^\W\d_eEjJ](?![A-Za-z0-9_(])", rest[0]):
+            first += rest.pop(0)
+        return "·".join([first, *rest])
+
+    def fraction(self, above: Sequence[sp.Expr], printed: Sequence[str], below: Sequence[sp.Expr]) -> str:
+        bottom = self.product([self.factor(part) for part in below])
+        if len(below) > 1 or (below[0].is_Symbol and not self.is_atom(below[0])):
+            bottom = self.bracket(bottom)
+        return f"{self.product(printed)}/{bottom}"
+
+    def root(self, inner: str) -> str:
+        return f"sqrt({inner})"
+
+    def power(self, base: str, expr: sp.Pow) -> str:
+        exponent = self._print(expr.exp)
+        if expr.exp.is_Integer:
+            return base + exponent.translate(_SUPERSCRIPTS)
+        return f"{base}^{exponent if expr.exp.is_Symbol and self.is_atom(expr.exp) else self.bracket(exponent)}"
+
+    def symbol(self, name: str) -> str:
+        stem, bar, index = name.partition("_")
+        if index.isdigit() and (len(stem) == 1 or stem in LETTERS):
+            return LETTERS.get(stem, stem) + index.translate(_SUBSCRIPTS)
+        return LETTERS.get(stem, stem) + bar + index
+
+    def escape(self, name: str) -> str:
+        return name
+
+    phrase = escape
+
+    def rows(self, expr: sp.Piecewise) -> list[tuple[str, str]]:
+        return [
+            (self._print(value), "otherwise" if condition == sp.true else f"if {self._print(condition)}")
+            for value, condition in expr.args
+        ]
+
+    def _print_Abs(self, expr: sp.Abs) -> str:
+        inner = self._print(expr.args[0])
+        return f"abs({inner})" if "|" in inner else f"|{inner}|"
+
+    def _print_Piecewise(self, expr: sp.Piecewise) -> str:
+        return "{" + "; ".join(" ".join(row) for row in self.rows(expr)) + "}"

@@ -1,0 +1,57 @@
+"""The text being read, so that an error can point at its place and a name can be shown as it was typed."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import sympy as sp
+
+from ..errors import PsiboundError
+from .names import canonical_name
+
+MAX_LENGTH = 10_000
+MAX_NESTING = 64
+_SHOWN = 50  # characters on each side of the caret
+
+
+class NotationError(PsiboundError):
+    """An error that already shows its place in the text."""
+
+
+@dataclass
+class Source:
+    """Text, the names that the caller declared to be symbols, and the spelling of each name met so far."""
+
+    text: str
+    declared: Collection[str] = ()
+    spellings: dict[str, str] = field(default_factory=dict)
+
+    def symbol(self, name: str, typed: str | None = None) -> sp.Symbol:
+        """Return the symbol of a name, and note how it was typed."""
+        plain = canonical_name(name)
+        self.spellings.setdefault(plain, typed or name)
+        return sp.Symbol(plain, real=True)
+
+    def error(self, message: str, start: int, end: int | None = None) -> NotationError:
+        """Return an error that shows the line, with carets under ``text[start:end]``."""
+        start = min(start, len(self.text.rstrip()))
+        first = max(self.text.rfind("\n", 0, start) + 1, start - _SHOWN)
+        line = self.text[first : start + _SHOWN].split("\n")[0].rstrip()
+        shown = "".join(character if character.isprintable() else " " for character in line)
+        width = max(1, min(end or start, first + len(line)) - start)
+        return NotationError(f"{message}\n    {shown}\n    {' ' * (start - first)}{'^' * width}")
+
+    def ambiguous(self, first: str, second: str, start: int, end: int) -> NotationError:
+        """Return the error for text with two readings."""
+        typed = self.text[start:end]
+        return self.error(f"`{typed}` is ambiguous: write `{first}` or `{second}`.", start, end)
+
+    @contextmanager
+    def at(self, start: int, end: int) -> Iterator[None]:
+        """Give this place to any error that has none yet."""
+        try:
+            yield
+        except NotationError:
+            raise
+        except PsiboundError as error:
+            raise self.error(str(error), start, end) from None

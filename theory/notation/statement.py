@@ -1,0 +1,80 @@
+"""What the readers return: an expression, and what its source said about the names in it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import sympy as sp
+
+from ..errors import PsiboundError
+
+
+@dataclass(frozen=True)
+class Assumptions:
+    """Conditions on parameters.
+
+    Attributes
+    ----------
+    relations
+        The relations, which all hold.
+    names
+        Every name mentioned. ``c real`` mentions c and adds no relation.
+    """
+
+    relations: tuple[sp.Rel, ...] = ()
+    names: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(cls, clauses: Sequence[sp.Basic], names: frozenset[str]) -> "Assumptions":
+        """Return the assumptions in some clauses. A bare name shares the next condition, as in ``a, b > 0``."""
+        relations: list[sp.Rel] = []
+        waiting: list[sp.Symbol] = []
+        for clause in clauses:
+            if isinstance(clause, sp.Symbol):
+                waiting.append(clause)
+                continue
+            if clause == sp.false:
+                raise PsiboundError("These assumptions can never hold.")
+            parts = [] if clause == sp.true else clause.args if isinstance(clause, sp.And) else [clause]
+            if not all(isinstance(part, sp.Rel) for part in parts) or (waiting and len(clause.free_symbols) > 1):
+                raise PsiboundError(f"`{clause}` is not an assumption. Give relations that all hold, such as k > 0.")
+            relations += [
+                part.xreplace(dict.fromkeys(part.free_symbols, name)) for name in waiting for part in parts
+            ] + list(parts)
+            waiting = []
+        if waiting:
+            raise PsiboundError(
+                f"Nothing is assumed of `{waiting[0]}`. Write `{waiting[0]} > 0` or `{waiting[0]} real`."
+            )
+        return cls(tuple(dict.fromkeys(relations)), names)
+
+    def __or__(self, other: "Assumptions") -> "Assumptions":
+        return Assumptions(tuple(dict.fromkeys(self.relations + other.relations)), self.names | other.names)
+
+
+@dataclass(frozen=True)
+class Formula:
+    """An expression as it was read.
+
+    Attributes
+    ----------
+    expr
+        The expression, in real symbols with plain names. A score such as ``f(x)`` is one symbol of that name.
+    arguments
+        The symbols in the brackets of a left-hand side, or the arguments of a function.
+    definitions
+        Each name that a ``where`` clause defined, with its value. They are already substituted in `expr`.
+    assumptions
+        Conditions stated after the formula, or carried by a caller's own symbols.
+    spellings
+        Pairs of a plain name and the way it was typed.
+    """
+
+    expr: sp.Expr
+    arguments: tuple[sp.Symbol, ...] = ()
+    definitions: tuple[tuple[str, sp.Expr], ...] = ()
+    assumptions: Assumptions = Assumptions()
+    spellings: tuple[tuple[str, str], ...] = ()
+
+    def typed(self, name: str) -> str:
+        """Return a name as it was typed."""
+        return dict(self.spellings).get(name, name)
