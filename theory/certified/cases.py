@@ -1,0 +1,154 @@
+"""From the outcomes of `explore` to what a reader wants: the fewest cases, each with its condition.
+
+Values of the parameters that the assumptions exclude, or at which the input is refused, need no case.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import sympy as sp
+from sympy import Expr
+from sympy.logic.boolalg import Boolean
+
+from ..errors import PsiboundError, Undecided
+from .regions import Fork, Leaf, Region, Split
+from .signs import is_infinite, is_zero
+
+Value = TypeVar("Value")
+Tree = Leaf[Value] | Fork[Value] | None
+Agree = Callable[[Value, Value, Region], bool]
+"""Whether the first value can stand for the second in a region."""
+
+
+def leaves(tree: Tree[Value]) -> Iterator[Leaf[Value]]:
+    if isinstance(tree, Fork):
+        for _, _, part in tree.ranges:
+            yield from leaves(part)
+    elif tree is not None:
+        yield tree
+
+
+def is_refusal(outcome: object) -> bool:
+    return isinstance(outcome, PsiboundError) and not isinstance(outcome, Undecided)
+
+
+def check(tree: Tree[Value]) -> None:
+    """Raise if the input is refused for all values of the parameters."""
+    outcomes = [leaf.outcome for leaf in leaves(tree)]
+    if not outcomes:
+        raise PsiboundError("The assumptions contradict each other: no values of the parameters meet them all.")
+    if all(map(is_refusal, outcomes)):
+        raise PsiboundError(str(outcomes[-1]))
+
+
+def values(tree: Tree[Value]) -> list[Value]:
+    """The value of every case. Raises if one is undecided."""
+    check(tree)
+    outcomes = [leaf.outcome for leaf in leaves(tree)]
+    for outcome in outcomes:
+        if isinstance(outcome, Undecided):
+            raise Undecided(str(outcome))
+    return [outcome for outcome in outcomes if not isinstance(outcome, PsiboundError)]
+
+
+def mapped(tree: Tree[Value], function: Callable[[Any], Any]) -> Tree[Any]:
+    if isinstance(tree, Fork):
+        return Fork(tree.parameter, tuple((low, high, mapped(part, function)) for low, high, part in tree.ranges))
+    return tree and Leaf(function(tree.outcome), tree.regions)
+
+
+def equal(general: object, special: object, region: Region) -> bool:
+    return general == special
+
+
+def same_number(general: Expr, special: Expr, region: Region) -> bool:
+    general, special = region.fix(general), region.fix(special)
+    return general == special or (
+        not (is_infinite(general) or is_infinite(special)) and is_zero(general - special, region.sample)
+    )
+
+
+@dataclass
+class _Run:
+    """Consecutive ranges of one parameter that have the same cases."""
+
+    first: tuple[Expr, Expr]
+    last: tuple[Expr, Expr]
+    cases: list[tuple[Boolean, Leaf[Any]]]
+
+    def condition(self, parameter: sp.Symbol, is_first: bool, is_last: bool) -> Boolean:
+        (low, after), (before, high) = self.first, self.last
+        if low == high and not (is_first and is_last):
+            return sp.Eq(parameter, low, evaluate=False)
+        above = sp.true if is_first else (sp.Ge if low == after else sp.Gt)(parameter, low, evaluate=False)
+        below = sp.true if is_last else (sp.Le if before == high else sp.Lt)(parameter, high, evaluate=False)
+        return sp.And(above, below)
+
+
+def cases(tree: Tree[Value], agree: Agree[Value] = equal) -> list[tuple[Boolean, Value]]:
+    """Disjoint conditions, each with its value. Raises if a case is undecided."""
+    values(tree)
+    grouped: dict[Any, list[Boolean]] = {}
+    for condition, leaf in _merged(tree, agree):
+        grouped.setdefault(leaf.outcome, []).append(condition)
+    return [(sp.Or(*conditions), value) for value, conditions in grouped.items()]
+
+
+def _merged(tree: Tree[Value], agree: Agree[Value]) -> list[tuple[Boolean, Leaf[Any]]]:
+    if not isinstance(tree, Fork):
+        return [] if tree is None or is_refusal(tree.outcome) else [(sp.true, tree)]
+    runs: list[_Run] = []
+    for low, high, part in tree.ranges:
+        if own := _merged(part, agree):
+            runs.append(_Run((low, high), (low, high), own))
+            while len(runs) > 1 and (joint := _join(runs[-2].cases, runs[-1].cases, agree)):
+                runs[-2:] = [_Run(runs[-2].first, runs[-1].last, joint)]
+    return [
+        (sp.And(run.condition(tree.parameter, run is runs[0], run is runs[-1]), condition), leaf)
+        for run in runs
+        for condition, leaf in run.cases
+    ]
+
+
+def _join(
+    left: list[tuple[Boolean, Leaf[Any]]], right: list[tuple[Boolean, Leaf[Any]]], agree: Agree[Any]
+) -> list[tuple[Boolean, Leaf[Any]]] | None:
+    def covers(general: Leaf[Any], special: Leaf[Any]) -> bool:
+        try:
+            return general.outcome == special.outcome or all(
+                agree(general.outcome, special.outcome, region) for region in special.regions
+            )
+        except (Split, PsiboundError):
+            return False
+
+    for general, special in ((left, right), (right, left)):
+        if len(general) == 1:
+            groups = [[leaf for _, leaf in special]]
+        elif [condition for condition, _ in general] == [condition for condition, _ in special]:
+            groups = [[leaf] for _, leaf in special]
+        else:
+            continue
+        pairs = list(zip(general, groups, strict=True))
+        if all(covers(leaf, other) for (_, leaf), group in pairs for other in group):
+            return [(c, Leaf(leaf.outcome, sum((o.regions for o in group), leaf.regions))) for (c, leaf), group in pairs]
+    return None
+
+
+def condition_for(tree: Tree[bool]) -> Boolean:
+    """The condition on the parameters under which the outcome is true."""
+    return sp.Or(*(condition for condition, value in cases(tree) if value))
+
+
+def requirement(tree: Tree[Value]) -> Boolean:
+    """The condition, beyond the assumptions, under which the input is not refused."""
+    check(tree)
+    return condition_for(mapped(tree, lambda outcome: not is_refusal(outcome)))
+
+
+def by_cases(options: list[tuple[Boolean, Expr]]) -> Expr:
+    """A formula from conditions that are tried in order and cover everything."""
+    *earlier, (_, last) = options
+    return sp.Piecewise(*((v, c) for c, v in earlier), (last, sp.true), evaluate=False) if earlier else last

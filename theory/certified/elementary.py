@@ -1,0 +1,139 @@
+"""The elementary functions, each as one record of facts, and the calculus that follows from them.
+
+To add a function, define it by others in `DEFINITIONS`, or give it a record in `PRIMITIVES`.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+
+import sympy as sp
+from sympy import Expr, oo
+
+CACHE = 8192
+
+
+@dataclass(frozen=True)
+class Primitive:
+    """A function that is analytic on the open interval `domain`, which it maps onto `image`."""
+
+    name: str  # in Arb
+    ufunc: str | None  # in NumPy or scipy.special
+    slope: Callable[[Expr], Expr]
+    domain: tuple[Expr, Expr]
+    image: tuple[Expr, Expr]
+    direction: int = 0  # 1 if it rises, -1 if it falls
+    inverse: Callable[[Expr], Expr] | None = None
+    reflection: Callable[[Expr], Expr] | None = None  # f(-u) from f(u)
+
+
+class Log1p(sp.Function):
+    """log(1 + u), for evaluation alone."""
+
+
+class Expm1(sp.Function):
+    """exp(u) - 1, for evaluation alone."""
+
+
+_LINE, _POSITIVE = (-oo, oo), (sp.S.Zero, oo)
+_UNIT, _QUARTER_TURNS = (sp.S.NegativeOne, sp.S.One), (sp.Rational(-1, 2) * sp.pi, sp.S.Half * sp.pi)
+
+PRIMITIVES: dict[type, Primitive] = {
+    sp.exp: Primitive("exp", "exp", sp.exp, _LINE, _POSITIVE, 1, sp.log),
+    sp.log: Primitive("log", "log", lambda u: 1 / u, _POSITIVE, _LINE, 1, sp.exp),
+    Log1p: Primitive("log1p", "log1p", lambda u: 1 / (1 + u), (sp.S.NegativeOne, oo), _LINE, 1),
+    Expm1: Primitive("expm1", "expm1", sp.exp, _LINE, (sp.S.NegativeOne, oo), 1),
+    sp.atan: Primitive("atan", "arctan", lambda u: 1 / (1 + u**2), _LINE, _QUARTER_TURNS, 1, sp.tan, lambda v: -v),
+    sp.erfc: Primitive(
+        "erfc",
+        "erfc",
+        lambda u: -2 * sp.exp(-(u**2)) / sp.sqrt(sp.pi),
+        _LINE,
+        (sp.S.Zero, sp.Integer(2)),
+        -1,
+        lambda v: sp.erfinv(1 - v),
+        lambda v: 2 - v,
+    ),
+    sp.sin: Primitive("sin", "sin", sp.cos, _LINE, _UNIT, reflection=lambda v: -v),
+    sp.cos: Primitive("cos", "cos", lambda u: -sp.sin(u), _LINE, _UNIT, reflection=lambda v: v),
+    # The last three arise from solving equations, and only on their principal branches.
+    sp.tan: Primitive("tan", None, lambda u: 1 + sp.tan(u) ** 2, _QUARTER_TURNS, _LINE, 1, sp.atan),
+    sp.erfinv: Primitive(
+        "erfinv", None, lambda u: sp.sqrt(sp.pi) * sp.exp(sp.erfinv(u) ** 2) / 2, _UNIT, _LINE, 1, lambda v: 1 - sp.erfc(v)
+    ),
+    sp.LambertW: Primitive(
+        "lambertw",
+        None,
+        lambda u: sp.exp(-sp.LambertW(u)) / (1 + sp.LambertW(u)),
+        _POSITIVE,
+        _POSITIVE,
+        1,
+        lambda v: v * sp.exp(v),
+    ),
+}
+
+DEFINITIONS: dict[type, Callable[[Expr], Expr]] = {
+    sp.tanh: lambda u: 1 - 2 / (1 + sp.exp(2 * u)),
+    sp.sinh: lambda u: (sp.exp(u) - sp.exp(-u)) / 2,
+    sp.cosh: lambda u: (sp.exp(u) + sp.exp(-u)) / 2,
+    sp.asinh: lambda u: sp.log(u + sp.sqrt(1 + u**2)),
+    sp.atanh: lambda u: sp.log((1 + u) / (1 - u)) / 2,
+    sp.asin: lambda u: 2 * sp.atan(u / (1 + sp.sqrt(1 - u**2))),
+    sp.acos: lambda u: sp.pi / 2 - 2 * sp.atan(u / (1 + sp.sqrt(1 - u**2))),
+    sp.tan: lambda u: sp.sin(u) / sp.cos(u),
+    sp.erf: lambda u: 1 - sp.erfc(u),
+}
+
+
+@lru_cache(CACHE)
+def symbols_of(expr: Expr) -> frozenset[sp.Symbol]:
+    """The free symbols, in time that grows with the distinct subexpressions and not with the tree."""
+    return frozenset().union(*map(symbols_of, expr.args)) if expr.args else frozenset(expr.free_symbols)
+
+
+def nodes_of(expr: Expr) -> list[Expr]:
+    """The distinct subexpressions, each after its arguments."""
+    seen: dict[Expr, None] = {}
+
+    def visit(node: Expr) -> None:
+        if node not in seen:
+            for argument in node.args:
+                visit(argument)
+            seen[node] = None
+
+    visit(expr)
+    return list(seen)
+
+
+def substitute(expr: Expr, values: dict[Expr, Expr]) -> Expr:
+    """`xreplace`, with each shared subexpression rebuilt once."""
+    done = dict(values)
+
+    def visit(node: Expr) -> Expr:
+        if node not in done:
+            arguments = tuple(map(visit, node.args))
+            done[node] = node if arguments == node.args else node.func(*arguments)
+        return done[node]
+
+    return visit(expr)
+
+
+@lru_cache(CACHE)
+def derivative(expr: Expr, x: sp.Symbol) -> Expr:
+    """The derivative of an expression in primitives, where it is smooth."""
+    if x not in symbols_of(expr):
+        return sp.S.Zero
+    if expr == x:
+        return sp.S.One
+    parts = expr.args
+    if expr.is_Add:
+        return sp.Add(*(derivative(term, x) for term in parts))
+    if expr.is_Mul:
+        varying = (i for i, factor in enumerate(parts) if x in symbols_of(factor))
+        return sp.Add(*(sp.Mul(*parts[:i], derivative(parts[i], x), *parts[i + 1 :]) for i in varying))
+    if expr.is_Pow:
+        base, exponent = parts
+        slope = sp.Mul(exponent, base ** (exponent - 1), derivative(base, x))
+        return slope + expr * sp.log(base) * derivative(exponent, x) if x in symbols_of(exponent) else slope
+    outer = PRIMITIVES[expr.func].slope(parts[0]) if expr.func in PRIMITIVES else expr.slope()
+    return outer * derivative(parts[-1], x)

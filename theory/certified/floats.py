@@ -1,0 +1,138 @@
+"""Exact expressions on arrays of floats, each value with a running bound on its rounding error.
+
+Values whose bound is too large are handed back, for a better form of the expression or for ball arithmetic.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from flint import arb
+from numpy.typing import NDArray
+from sympy import Expr
+
+from ..errors import PsiboundError, Undecided
+from .elementary import Expm1, Log1p, Primitive, nodes_of
+from .evaluate import apply, program, real_power, refine
+from .intervals import precision
+
+Floats = NDArray[np.float64]
+
+TOLERANCE = 1e-13
+_ROUNDING = 2.0**-53
+_UNDERFLOW = 2.0**-1022
+_NEGLIGIBLE = arb(2) ** -1080
+_Y = sp.Symbol("y_", real=True)
+
+
+def as_floats(values: Any, what: str) -> Floats:
+    try:
+        if np.iscomplexobj(values):
+            raise TypeError("they are complex")
+        array = np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise PsiboundError(f"{what} must be real numbers: {error}") from None
+    if np.isnan(array).any():
+        raise PsiboundError(f"{what} must be real numbers, and one is NaN.")
+    return array
+
+
+@dataclass(slots=True)
+class Rounded:
+    """Floats, and a first-order bound on how far each is from the true value."""
+
+    value: Any
+    error: Any
+
+    @staticmethod
+    def of(number: Rounded | arb) -> Rounded:
+        if isinstance(number, Rounded):
+            return number
+        value = np.float64(float(number))
+        return Rounded(value, 0.0 if number == arb(float(value)) else _ROUNDING * abs(value) + _UNDERFLOW)
+
+    def __add__(self, other: Rounded | arb) -> Rounded:
+        other = Rounded.of(other)
+        value = self.value + other.value
+        return Rounded(value, self.error + other.error + _ROUNDING * abs(value))
+
+    def __mul__(self, other: Rounded | arb) -> Rounded:
+        other = Rounded.of(other)
+        value = self.value * other.value
+        inherited = self.error * (abs(other.value) + other.error) + other.error * abs(self.value)
+        return Rounded(value, inherited + (_ROUNDING * abs(value) + _UNDERFLOW))
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+    def __pow__(self, exponent: float) -> Rounded:
+        return self.through(self.value**exponent, exponent * self.value ** (exponent - 1), abs(self.value))
+
+    def through(self, value: Floats, slope: Floats, reach: Any) -> Rounded:
+        """The image under a function whose slope changes little within `reach`."""
+        inherited = np.where(self.error <= 1e-6 * reach + _UNDERFLOW * 1e3, abs(slope) * self.error, np.inf)
+        return Rounded(value, inherited + (4 * _ROUNDING * abs(value) + _UNDERFLOW))
+
+
+@apply.register
+def _(number: Rounded, primitive: Primitive) -> Rounded:
+    if primitive.ufunc is None:
+        return Rounded(number.value, np.inf)
+    if not hasattr(np, primitive.ufunc):
+        from scipy import special
+
+        value = getattr(special, primitive.ufunc)(number.value)
+    else:
+        value = getattr(np, primitive.ufunc)(number.value)
+    if primitive.name == "exp":
+        return number.through(value, value, 1.0)
+    slope = program(primitive.slope(_Y), _Y)(Rounded(number.value, 0.0)).value
+    edge = float(primitive.domain[0])
+    return number.through(value, slope, number.value - edge if math.isfinite(edge) else 1.0)
+
+
+@real_power.register
+def _(base: Rounded, exponent: Rounded | arb) -> Rounded:
+    power = Rounded.of(exponent)
+    result = base**power.value
+    return Rounded(result.value, result.error + power.error * abs(result.value * np.log(base.value)))
+
+
+def without_cancellation(expr: Expr) -> Expr:
+    """log(c + u) through log1p, and c·exp(u) - c through expm1."""
+    done: dict[Expr, Expr] = {}
+    for node in nodes_of(expr):
+        arguments = [done[argument] for argument in node.args]
+        done[node] = node.func(*arguments) if arguments != list(node.args) else node
+        if node.func is sp.log and (parts := arguments[0].as_coeff_Add())[0] > 0 and parts[1] != 0:
+            done[node] = sp.log(parts[0]) + Log1p(parts[1] / parts[0])
+        elif node.is_Add and (constant := done[node].as_coeff_Add()[0]) != 0:
+            for multiple, term in (term.as_coeff_Mul() for term in sp.Add.make_args(done[node])):
+                if term.func is sp.exp and multiple == -constant:
+                    done[node] += multiple * (Expm1(term.args[0]) - term) - constant
+                    break
+    return done[expr]
+
+
+def rounded(expr: Expr, x: sp.Symbol, points: Floats) -> Floats:
+    """The values that floats get right to a relative `TOLERANCE`, with NaN for the others."""
+    with np.errstate(all="ignore"), precision(80):
+        result = Rounded.of(program(expr, x)(Rounded(points, 0.0)))
+        size = abs(result.value)
+        good = (result.error <= TOLERANCE * size + _UNDERFLOW * 1e3) & (size < np.inf)
+        return np.where(good, result.value, np.full(points.shape, np.nan))
+
+
+def nearest_float(compute: Callable[[], arb]) -> float:
+    """The value of a ball, to the last bit or nearly; infinite if it is too large for a float."""
+    value = refine(compute, 56, _NEGLIGIBLE)
+    if value.rel_accuracy_bits() >= 45 or value.abs_lower() > arb(2) ** 1024:
+        return float(value)
+    if value.abs_upper() < _NEGLIGIBLE * 4:
+        return 0.0
+    raise Undecided("A value lost all its digits to cancellation, even at 8,000 bits of precision.")

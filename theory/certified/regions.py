@@ -1,0 +1,142 @@
+"""Parameters: run an exact computation on a region of their values, and split the region when a sign depends on it.
+
+A region is a cylinder: each parameter lies between bounds that depend on the earlier ones, or equals a function of
+them. The sign of an expression is its sign chart in the last parameter, which asks in turn about the earlier ones.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Generic, TypeVar
+
+import sympy as sp
+from sympy import Expr, oo
+from sympy.logic.boolalg import Boolean
+
+from ..errors import PsiboundError, Undecided
+from .chart import chart
+from .elementary import substitute, symbols_of
+from .implicit import is_implicit
+from .signs import Domain, brief
+from .solve import Span
+
+MAX_RUNS = 150
+Value = TypeVar("Value")
+Bound = tuple[sp.Symbol, Expr, Expr]
+
+RELATIONS = {"<": {-1}, "<=": {-1, 0}, "==": {0}, "!=": {-1, 1}, ">=": {0, 1}, ">": {1}}
+
+
+class Split(Exception):
+    """The answer depends on where a parameter lies among some points."""
+
+    def __init__(self, parameter: sp.Symbol, points: list[Expr]) -> None:
+        self.parameter, self.points = parameter, points
+
+
+class Region(Domain):
+    """An open cylinder in the free parameters; `fixed` gives the others as functions of these."""
+
+    def __init__(self, bounds: Sequence[Bound] = (), fixed: dict[Expr, Expr] | None = None) -> None:
+        self.bounds, self.fixed = tuple(bounds), fixed or {}
+        self.earlier: Domain = Region(self.bounds[:-1]) if len(self.bounds) > 1 else Domain()
+        self.sample = self.earlier.inside(*self.bounds[-1]) if self.bounds else ()
+        self._signs: dict[Expr, int | Split | Undecided] = {}
+
+    def __reduce__(self) -> tuple[type[Region], tuple[tuple[Bound, ...], dict[Expr, Expr]]]:
+        return Region, (self.bounds, self.fixed)
+
+    def fix(self, expr: Expr) -> Expr:
+        return substitute(expr, self.fixed) if self.fixed else expr
+
+    def sign(self, value: Expr) -> int:
+        if not symbols_of(value):
+            return super().sign(value)
+        if self.bounds[-1][0] not in symbols_of(value):
+            return self.earlier.sign(value)
+        if value not in self._signs:
+            try:
+                self._signs[value] = self._chart(value)
+            except (Split, Undecided) as error:
+                self._signs[value] = error
+        if isinstance(known := self._signs[value], Exception):
+            raise known
+        return known
+
+    def _chart(self, value: Expr) -> int | Split:
+        cells = chart(value, Span(*self.bounds[-1], self.earlier))
+        points = [cell.low for cell in cells[1:]]
+        if any(map(is_implicit, points)):
+            raise Undecided(f"the answer turns on the sign of {brief(value)}, whose roots have no closed form")
+        return Split(self.bounds[-1][0], points) if points else cells[0].sign or 0
+
+    def known_sign(self, value: Expr) -> int | None:
+        try:
+            return super().known_sign(value)
+        except Split:
+            return None
+
+    def holds(self, condition: Boolean) -> bool:
+        if condition.is_Relational:
+            return self.compare(self.fix(condition.lhs), self.fix(condition.rhs)) in RELATIONS[condition.rel_op]
+        if isinstance(condition, sp.Not):
+            return not self.holds(condition.args[0])
+        if isinstance(condition, sp.And | sp.Or):
+            return (all if isinstance(condition, sp.And) else any)(map(self.holds, condition.args))
+        return bool(condition)
+
+    def split(self, parameter: sp.Symbol, points: list[Expr]) -> Iterator[tuple[Expr, Expr, Region]]:
+        """The parts between and at the points, in order, each with its two ends."""
+        i = [bound[0] for bound in self.bounds].index(parameter)
+        before, (_, start, stop), after = self.bounds[:i], self.bounds[i], self.bounds[i + 1 :]
+        for low, high in pairwise([start, *points, stop]):
+            if low != start:
+                at = {parameter: low}
+                rest = [(p, substitute(a, at), substitute(b, at)) for p, a, b in after]
+                yield low, low, Region([*before, *rest], {p: substitute(v, at) for p, v in self.fixed.items()} | at)
+            yield low, high, Region([*before, (parameter, low, high), *after], self.fixed)
+
+
+@dataclass(frozen=True)
+class Leaf(Generic[Value]):
+    """One outcome, a value or a refusal, with the regions where it is the outcome."""
+
+    outcome: Value | PsiboundError
+    regions: tuple[Region, ...]
+
+
+@dataclass(frozen=True)
+class Fork(Generic[Value]):
+    """Consecutive ranges of a parameter: (low, high, cases), a point where low is high, and else an open interval."""
+
+    parameter: sp.Symbol
+    ranges: tuple[tuple[Expr, Expr, Leaf[Value] | Fork[Value] | None], ...]
+
+
+def explore(
+    task: Callable[[Region], Value], parameters: Sequence[sp.Symbol], assumptions: Sequence[Boolean]
+) -> Leaf[Value] | Fork[Value] | None:
+    """The outcome of a task for all values of the parameters; None where the assumptions fail."""
+    runs = 0
+
+    def run(region: Region) -> Leaf[Value] | Fork[Value] | None:
+        nonlocal runs
+        try:
+            if not all(map(region.holds, assumptions)):
+                return None
+            if (runs := runs + 1) > MAX_RUNS:
+                raise Undecided(f"the parameters fall into more than {MAX_RUNS} cases")
+            return Leaf(task(region), (region,))
+        except PsiboundError as error:
+            return Leaf(error.with_traceback(None), (region,))
+        except Split as split:
+            parameter, parts = split.parameter, region.split(split.parameter, split.points)
+        ranges: list[tuple[Expr, Expr, Leaf[Value] | Fork[Value] | None]] = []
+        for low, high, part in parts:
+            cases = run(part)
+            ranges += cases.ranges if isinstance(cases, Fork) and cases.parameter == parameter else [(low, high, cases)]
+        return Fork(parameter, tuple(ranges))
+
+    return run(Region([(parameter, -oo, oo) for parameter in parameters]))

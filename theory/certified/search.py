@@ -1,0 +1,173 @@
+"""Every root of a function on an interval, by branch and bound, with the ends settled by expansion."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from fractions import Fraction
+
+import sympy as sp
+from flint import arb
+from sympy import Expr
+
+from ..errors import Undecided
+from .elementary import derivative, substitute
+from .evaluate import BITS, PRECISIONS, ball, program, sign_at
+from .germs import Expansion, TooShort
+from .implicit import Root
+from .intervals import Interval, precision, simplest_between, to_ball
+from .limits import LENGTHS
+from .signs import Domain, between, brief, inner_ends, is_infinite, is_zero, nearby_rational
+
+MAX_BOXES = 3000
+MAX_DEPTH = 400
+_APPROACH = (2, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256)  # binary digits of closeness to an end
+
+Ignore = Callable[[Interval], bool]
+"""Says of a box that what happens in it does not matter."""
+
+
+@dataclass
+class Search:
+    """The roots of `function`, and the stretches that were left out because `ignore` allowed it."""
+
+    function: Expr
+    x: sp.Symbol
+    ignore: Ignore | None = None
+    roots: list[Expr] = field(default_factory=list)
+    ignored: list[tuple[Expr, Expr]] = field(default_factory=list)
+    boxes: int = 0
+
+    def __post_init__(self) -> None:
+        self._f = program(self.function, self.x)
+
+    def run(self, low: Expr, high: Expr) -> None:
+        """Search an open interval on which the function is analytic and not 0 throughout."""
+        middle = between(low, high)
+        first, last = self._leave(low, 1, middle), self._leave(high, -1, middle)
+        if self._is_root(middle):
+            self.roots.append(middle)
+            self._bisect(first, self._leave(middle, -1, sp.Rational(first)))
+            first = self._leave(middle, 1, sp.Rational(last))
+        self._bisect(first, last)
+
+    def stretches(self) -> list[tuple[Expr, Expr]]:
+        """The ignored boxes, with neighbours joined."""
+        following = dict(self.ignored)
+        joined = []
+        for low in [low for low in following if low not in set(following.values())]:
+            high = low
+            while high in following:
+                high = following[high]
+            joined.append((low, high))
+        return joined
+
+    def _is_root(self, point: sp.Rational) -> bool:
+        return is_zero(substitute(self.function, {self.x: point}))
+
+    def _sign(self, point: Fraction, bits: int) -> int:
+        for more in (bits, *(b for b in PRECISIONS[:3] if b > bits)):
+            with precision(more):
+                if side := Interval.of(self._f(to_ball(point))).sign:
+                    return side
+        return 0
+
+    def _bisect(self, low: Fraction, high: Fraction) -> None:
+        stack = [(low, high, BITS)] if low < high else []
+        while stack:
+            a, b, bits = stack.pop()
+            self.boxes += 1
+            depth = int(max(abs(a), abs(b), 1) / (b - a)).bit_length()
+            if self.boxes > MAX_BOXES or depth > MAX_DEPTH:
+                raise self._undecided(f"near {float(a):.6g}, within the limit of {MAX_BOXES} boxes")
+            with precision(bits + 2 * depth):
+                box = Interval.around(to_ball(a), to_ball(b))
+                if self._f.over(box).sign or self._ignores(box, sp.Rational(a), sp.Rational(b)):
+                    continue
+                coefficient = self._f.expand(box)
+                if Interval.of(coefficient(0)).sign:
+                    continue
+                direction = Interval.of(coefficient(1)).sign
+                noisy = self._f(box.ball.mid()).rel_accuracy_bits() < 20
+            if direction and (left := self._sign(a, bits)) and (right := self._sign(b, bits)):
+                if left != right:
+                    self._add_root(sp.Rational(a), sp.Rational(b), direction)
+                continue
+            split = simplest_between((2 * a + b) / 3, (a + 2 * b) / 3)
+            bits = min(2 * bits, PRECISIONS[2]) if noisy else bits
+            if not self._sign(split, bits) and self._is_root(point := sp.Rational(split)):
+                self.roots.append(point)
+                parts = [(self._leave(point, 1, sp.Rational(b)), b), (a, self._leave(point, -1, sp.Rational(a)))]
+            else:
+                parts = [(split, b), (a, split)]
+            stack += [(start, stop, bits) for start, stop in parts]
+
+    def _add_root(self, low: Expr, high: Expr, direction: int) -> None:
+        root = Root.of(self.function, self.x, low, high, direction)
+        exact = nearby_rational(root)
+        self.roots.append(exact if exact is not None and low < exact < high and self._is_root(exact) else root)
+
+    def _ignores(self, box: Interval, low: Expr, high: Expr) -> bool:
+        if self.ignore and self.ignore(box):
+            self.ignored.append((low, high))
+            return True
+        return False
+
+    def _leave(self, end: Expr, side: int, toward: sp.Rational) -> Fraction:
+        """A point strictly between `end` and `toward`, such that no root lies between it and `end`."""
+        order = self._order(end)
+        for cut, bits in _cuts(end, side, toward):
+            with precision(BITS + 2 * bits):
+                box = Interval.around(ball(end), to_ball(cut))
+                if self._f.over(box).sign or self._ignores(box, *(end, sp.Rational(cut))[::side]):
+                    return cut
+                if order is None:
+                    if self._keeps_sign(end, side, box):
+                        return cut
+                elif Interval.of(self._f.expand(box, order + 3)(order)).sign:
+                    return cut
+        raise self._undecided(f"as it tends to {brief(end)}")
+
+    def _order(self, end: Expr) -> int | None:
+        """The order of vanishing at an end where the function is analytic, if it is low."""
+        function = self.function
+        for k in range(0 if is_infinite(end) else 5):
+            with precision(BITS):
+                coefficients = self._f.taylor(ball(end), k + 2)
+            if not all(coefficient.is_finite() for coefficient in coefficients):
+                break
+            if Interval.of(coefficients[k]).sign:
+                return k
+            if not is_zero(value := substitute(function, {self.x: end})):
+                return k if sign_at(value) else None
+            function = derivative(function, self.x)
+        return None
+
+    def _keeps_sign(self, end: Expr, side: int, box: Interval) -> bool:
+        start = abs(box).low if is_infinite(end) else (1 / (box.high - box.low)).lower()
+        for length in LENGTHS if start >= arb(4) else ():
+            expansion = Expansion(Domain(), self.x, end, side, length, start)
+            try:
+                germ = expansion(self.function)
+            except TooShort:
+                continue
+            if expansion.relative(germ).sign:
+                return True
+            if germ.terms:
+                break  # the sign is known in the limit, so what is lacking is a later start
+        return False
+
+    def _undecided(self, where: str) -> Undecided:
+        return Undecided(f"the sign of {brief(self.function)} could not be settled {where}")
+
+
+def _cuts(end: Expr, side: int, toward: sp.Rational) -> Iterator[tuple[Fraction, int]]:
+    """Points that approach an end, each with the binary digits of its closeness."""
+    if is_infinite(end):
+        reach = max(1, int(abs(toward)))
+        yield from ((Fraction(-side * reach * 2**bits), bits) for bits in _APPROACH)
+        return
+    near, far = inner_ends(*(end, toward)[::side])[::side]
+    for bits in _APPROACH:
+        cut = near + (far - near) / 2**bits
+        yield simplest_between(*sorted((cut, cut + (far - near) / 2 ** (bits + 4)))), bits

@@ -1,0 +1,175 @@
+"""The one oracle that every exact decision goes through: the sign of a constant.
+
+Balls prove that a constant is not 0, and algebra proves that it is. Where neither does, the answer is undecided.
+"""
+
+from __future__ import annotations
+
+from fractions import Fraction
+from functools import cmp_to_key, lru_cache
+
+import sympy as sp
+from flint import arb, fmpq_mpoly
+from sympy import Expr, oo
+
+from ..errors import Undecided
+from .algebra import Quotient, Ring, canonical, normal
+from .elementary import CACHE, nodes_of, substitute, symbols_of
+from .evaluate import BITS, PRECISIONS, Sample, ball, sign_at
+from .implicit import Root
+from .intervals import precision, simplest_between, to_fraction
+
+MAX_EXPONENT = 20_000  # of 2, in a number that has to be written as a fraction
+
+
+def is_infinite(value: Expr) -> bool:
+    return value is oo or value is sp.S.NegativeInfinity
+
+
+def brief(expr: Expr) -> str:
+    """An expression for a message."""
+    text = str(expr) if len(nodes_of(expr)) < 60 else ""
+    return text if 0 < len(text) <= 120 else "a long expression"
+
+
+@lru_cache(CACHE)
+def is_zero(expr: Expr, at: Sample = ()) -> bool:
+    """Whether it is proved that the expression vanishes throughout the connected set around `at`."""
+    if expr.is_Rational or sign_at(expr, at, (BITS,)):
+        return expr == 0
+    try:
+        ring = Ring([simple := canonical(expr, at)], at)
+        return _vanishes(ring.reduced(simple).top, ring) or _vanishes_at_roots(simple, at)
+    except Undecided:
+        return False
+
+
+def _vanishes(polynomial: fmpq_mpoly, ring: Ring) -> bool:
+    """a + b√c is 0 when a² = b²c and a - b√c is not."""
+    roots = [i for i in ring.used(polynomial) if ring.generators[i].index == 2]
+    if not roots:
+        return bool(polynomial.is_zero())
+    conjugate = polynomial - 2 * ring.variables[roots[-1]] * ring.split(polynomial, roots[-1:]).get((1,), 0)
+    norm = ring.reduce(Quotient(polynomial, ring.one) * Quotient(conjugate, ring.one)).top
+    return bool(sign_at(ring.expr(conjugate), ring.at, PRECISIONS[:2])) and _vanishes(norm, ring)
+
+
+def _vanishes_at_roots(expr: Expr, at: Sample) -> bool:
+    """Use the equations that define the implicit roots in an expression."""
+    roots = [node for node in nodes_of(expr) if isinstance(node, Root)]
+    for i, root in reversed(list(enumerate(roots))):
+        equation = canonical(root.args[0](root) - root.args[1], at)
+        ring = Ring([expr, equation], at)
+        defining = ring.reduced(equation).top
+        shared = defining.gcd(ring.reduced(expr).top)
+        if not shared.is_constant() and sign_at(ring.expr(defining / shared), at, PRECISIONS[:2]):
+            return True
+        twins = [side * other for other in roots[:i] for side in (1, -1)]
+        for other in [root.args[0].low, root.args[0].high, nearby_rational(root, at), *twins]:
+            if other is not None and _is_root(other, root, at):
+                return is_zero(substitute(expr, {root: other}), at)
+    return False
+
+
+def nearby_rational(value: Expr, at: Sample = ()) -> sp.Rational | None:
+    """A short fraction that a constant cannot be told from."""
+    with precision(BITS):
+        around = ball(value, at)
+        if not (around.rad() < 2.0**-90 and abs(around) < 2.0**60):
+            return None
+        around += arb(0, 2.0**-100)
+        guess = simplest_between(to_fraction(around.lower()), to_fraction(around.upper()))
+    return sp.Rational(guess) if guess.denominator < 2**30 else None
+
+
+def _is_root(value: Expr, root: Root, at: Sample) -> bool:
+    rising, level = root.args
+    if is_infinite(value) or sign_at(value - root, at, (BITS,)):
+        return False
+    inside = sign_at(value - rising.low, at) > 0 and sign_at(rising.high - value, at) > 0
+    return (inside or value in (rising.low, rising.high)) and is_zero(rising(value) - level, at)
+
+
+class Domain:
+    """The values that the parameters may take: here there are none, and `Region` adds them."""
+
+    sample: Sample = ()
+
+    def sign(self, value: Expr) -> int:
+        """The sign of an extended real, which is the same throughout the domain."""
+        if value.is_Rational:
+            return (value.p > 0) - (value.p < 0)
+        if (side := sign_at(value, (), (BITS,))) or is_zero(value):
+            return side
+        if side := sign_at(value) or sign_at(normal(value, ())):
+            return side
+        raise Undecided(f"{brief(value)} is 0 to 2,000 digits, but there is no proof that it is exactly 0")
+
+    def known_sign(self, value: Expr) -> int | None:
+        """The sign, if it can be had without telling cases apart."""
+        try:
+            return self.sign(value)
+        except Undecided:
+            return None
+
+    def compare(self, a: Expr, b: Expr) -> int:
+        """The sign of a - b."""
+        if a == b:
+            return 0
+        if is_infinite(a) or is_infinite(b):
+            return 1 if a is oo or b is sp.S.NegativeInfinity else -1
+        if a.is_Rational and b.is_Rational:
+            return 1 if a.p * b.q > b.p * a.q else -1
+        if not (symbols_of(a) or symbols_of(b)):
+            with precision(BITS):
+                if (gap := ball(a) - ball(b)) > 0 or gap < 0:
+                    return 1 if gap > 0 else -1
+        return self.sign(a - b)
+
+    def less(self, *chain: Expr) -> bool:
+        return all(self.compare(a, b) < 0 for a, b in zip(chain, chain[1:], strict=False))
+
+    def min(self, *values: Expr) -> Expr:
+        return min(values, key=cmp_to_key(self.compare))
+
+    def max(self, *values: Expr) -> Expr:
+        return max(values, key=cmp_to_key(self.compare))
+
+    def ordered(self, values: list[Expr]) -> list[Expr]:
+        """The distinct values in rising order, each in its shortest spelling."""
+        spellings = sorted(dict.fromkeys(values), key=lambda value: len(nodes_of(value)))
+        rising = sorted(spellings, key=cmp_to_key(self.compare))
+        return [value for i, value in enumerate(rising) if i == 0 or self.compare(rising[i - 1], value)]
+
+    def quadratic_root(self, a: Expr, b: Expr, c: Expr, radical: Expr) -> Expr:
+        """The root of ax² + bx + c for one square root of its discriminant."""
+        return (radical - b) / (2 * a)
+
+    def inside(self, x: sp.Symbol, low: Expr, high: Expr) -> Sample:
+        """The sample of the parameters, with a value of x between two ends."""
+        return (*self.sample, (x, between(low, high, self.sample)))
+
+
+def between(low: Expr, high: Expr, at: Sample = ()) -> sp.Rational:
+    """A rational well inside an interval, and unlikely to be a special point."""
+    a, b = inner_ends(low, high, at)
+    return sp.Rational(simplest_between(a + (b - a) * Fraction(405, 1000), a + (b - a) * Fraction(415, 1000)))
+
+
+@lru_cache(CACHE)
+def inner_ends(low: Expr, high: Expr, at: Sample = ()) -> tuple[Fraction, Fraction]:
+    """Fractions a < b in [low, high]: close to a finite end, and a step from the other for an infinite one."""
+    if is_infinite(low) and is_infinite(high):
+        return Fraction(0), Fraction(1)
+    for bits in PRECISIONS:
+        with precision(bits):
+            a, b = ball(low, at), ball(high, at)
+            grain = arb(2) ** (-2 * bits)
+            if is_infinite(low) or is_infinite(high):
+                a, b = (b - abs(b) - 1, b) if is_infinite(low) else (a, a + abs(a) + 1)
+            if not max(a.abs_upper(), b.abs_upper()) < arb(2) ** MAX_EXPONENT:
+                break
+            a, b = ((a + grain) / grain).upper().floor() * grain, ((b - grain) / grain).lower().ceil() * grain
+            if b - a > 1000 * (a.rad() + b.rad() + grain):
+                return to_fraction(a.upper()), to_fraction(b.lower())
+    raise Undecided(f"the interval from {brief(low)} to {brief(high)} is too short or too far out to work in")

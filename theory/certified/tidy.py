@@ -1,0 +1,186 @@
+"""The shortest of a few systematic ways to write an expression: what an author would print.
+
+The ways are: factored; collected in its logarithms, its roots or its variable; with the whole part of a quotient
+split off; and with square roots cleared from the denominator. Like roots and like logarithms are then joined.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from functools import lru_cache
+
+import sympy as sp
+from flint import fmpq_mpoly
+from sympy import Expr
+
+from ..errors import Undecided
+from .algebra import Quotient, Ring, canonical, normal, rational
+from .elementary import CACHE, nodes_of, substitute, symbols_of
+from .evaluate import PRECISIONS, Sample, sign_at
+from .signs import is_infinite
+
+MAX_TERMS = 120
+
+
+@lru_cache(CACHE)
+def cost(expr: Expr) -> float:
+    """About the number of operations that a reader sees."""
+    if expr.is_Rational:
+        return (expr.q != 1) + (abs(expr.p) * expr.q).bit_length() / 100
+    if expr.is_Pow and expr.exp.is_Rational:
+        return cost(expr.base) + (expr.exp != -1) + (abs(expr.exp.p) > 1 and expr.exp.q > 1)
+    parts = sum(map(cost, expr.args))
+    if expr.is_Add:
+        return parts + len(expr.args) - 1 + all(term.as_coeff_Mul()[0] < 0 for term in expr.args)
+    if expr.is_Mul:
+        coefficient = expr.as_coeff_Mul()[0]
+        return parts + len(expr.args) - 1 - 0.9 * (coefficient != 1 and abs(coefficient.p) == 1)
+    return parts + bool(expr.args)
+
+
+@lru_cache(CACHE)
+def tidy(expr: Expr, at: Sample, x: sp.Symbol | None = None) -> Expr:
+    """The same function on the connected set around `at`, written as shortly as these rules allow."""
+    if not expr.args or is_infinite(expr):
+        return expr
+    try:
+        simple = canonical(expr, at)
+        return min([*_Writer(simple, at, x).options(), *_with_unit_logarithms(simple, at, x), expr], key=cost)
+    except Undecided:
+        return expr
+
+
+def _with_unit_logarithms(expr: Expr, at: Sample, x: sp.Symbol | None) -> list[Expr]:
+    """log(5 + 4x) as log(5) + log(1 + 4x/5), in case the constants cancel."""
+    there, back = {}, {}
+    for i, node in enumerate(nodes_of(expr)):
+        if node.func is sp.log and x in symbols_of(node) and (c := node.args[0].as_coeff_Add()[0]) > 1:
+            scaled = sp.log(node.args[0] / c)
+            stand_in = sp.Symbol(f"log{i}_", real=True)
+            there[node], back[stand_in] = stand_in + canonical(sp.log(c), at), scaled
+    if not there or any(node in there for inner in there for node in nodes_of(inner.args[0])):
+        return []
+    wider = (*((stand_in, value.xreplace(dict(at))) for stand_in, value in back.items()), *at)
+    return [substitute(option, back) for option in _Writer(substitute(expr, there), wider, x, set(back)).options()]
+
+
+class _Writer:
+    def __init__(self, expr: Expr, at: Sample, x: sp.Symbol | None, logarithms: set[Expr] | None = None) -> None:
+        self.expr, self.at = expr, at
+        self.ring = ring = Ring([expr], at)
+        self._written: dict[tuple[str, str], Expr] = {}
+        kinds = [
+            0 if g.base in (logarithms or ()) or (g.base.is_Function and x in symbols_of(g.base))
+            else 1 if x in symbols_of(g.expr) and g.expr != x
+            else 3 if g.expr.is_Symbol
+            else 2
+            for g in ring.generators
+        ]  # fmt: skip
+        self._groups = [[i for i, kind in enumerate(kinds) if kind == k] for k in range(3)]
+        self._groups.append([i for i, g in enumerate(ring.generators) if g.expr == x])
+
+    def options(self) -> list[Expr]:
+        ring = self.ring
+        forms = [ring.quotient(self.expr), value := ring.reduced(self.expr)]
+        for i in reversed(range(len(ring.generators))):
+            if ring.generators[i].index == 2 and value.bottom.degrees()[i] == 1:
+                conjugate = value.bottom - 2 * ring.variables[i] * ring.split(value.bottom, [i])[1,]
+                if self._keeps_clear_of_zero(value.bottom, conjugate):
+                    value = ring.reduce(Quotient(value.top * conjugate, value.bottom * conjugate))
+        forms.append(value)
+        return [self.write(form) for form in forms if len(form.top) + len(form.bottom) <= MAX_TERMS]
+
+    def _keeps_clear_of_zero(self, bottom: fmpq_mpoly, conjugate: fmpq_mpoly) -> bool:
+        """Whether a denominator can be multiplied by its conjugate with no risk of a new 0/0."""
+        norm = self.ring.reduce(Quotient(bottom * conjugate, self.ring.one)).top
+        bases = [self.ring.quotient(g.base).top for g in self.ring.generators if g.index]
+        return not norm.is_zero() and all(
+            not symbols_of(self.ring.expr(factor)) or any((base % factor).is_zero() for base in [*bases, bottom])
+            for factor, _ in norm.factor()[1]
+        )
+
+    def write(self, value: Quotient) -> Expr:
+        key = value.top.str(), value.bottom.str()
+        if key not in self._written:
+            self._written[key] = min(self._ways(value), key=cost)
+        return self._written[key]
+
+    def _ways(self, value: Quotient) -> list[Expr]:
+        ring, (top, bottom) = self.ring, (value.top, value.bottom)
+        if top.is_zero():
+            return [sp.S.Zero]
+        constant, factors = ring.factors(value)
+        ways = []
+        if bottom.is_constant():
+            ways.append(sp.Add(*map(self._join_roots, sp.Add.make_args(ring.expr(top / bottom)))))
+        if len(top) == 1 and bottom.is_constant():
+            return ways
+        if len(factors) > 1 or factors[0][1] != 1:
+            ways.insert(0, self._factored(constant, factors))
+            ways.append(self._factored(constant, self._paired(factors)))
+        for group in self._groups:
+            if len(parts := ring.split(top, group)) > 1 and (bottom.is_constant() or group is not self._groups[-1]):
+                over = Quotient(ring.one, bottom)
+                terms = [(Quotient(c, ring.one) * over, ring.monomial(zip(group, k, strict=True))) for k, c in parts.items()]
+                ways.append(self._sum(terms))
+                break
+        whole, rest = divmod(top, bottom)
+        if not (whole.is_zero() or rest.is_zero()):
+            ways.append(self.write(Quotient(whole, ring.one)) + self.write(Quotient(rest, bottom)))
+        return ways
+
+    def _paired(self, factors: list[tuple[fmpq_mpoly, int]]) -> list[tuple[fmpq_mpoly, int]]:
+        """(1 - x)(1 + x) as 1 - x²."""
+        for i, (a, j) in enumerate(factors):
+            for b, k in factors[:i]:
+                if j == k and len(a * b) == len(a) == len(b) == 2:
+                    return [(a * b, k), *(pair for pair in factors if pair[0] not in (a, b))]
+        return factors
+
+    def _factored(self, constant: Expr, factors: list[tuple[fmpq_mpoly, int]]) -> Expr:
+        """Each factor is turned to be positive, as in 1 - x."""
+        if len(factors) == 1 and factors[0][1] == 1:
+            return constant * self.ring.expr(factors[0][0])
+        parts = []
+        for factor, k in factors:
+            side = 1 if len(factor) == 1 else sign_at(self.ring.expr(factor), self.at, PRECISIONS[:1]) or 1
+            plain = len(factor) <= 2
+            part = self.ring.expr(side * factor) if plain else self.write(Quotient(side * factor, self.ring.one))
+            constant, parts = constant * side ** abs(k), [*parts, part**k]
+        return self._join_roots(sp.Mul(constant, *parts))
+
+    def _sum(self, terms: list[tuple[Quotient, Expr]]) -> Expr:
+        """Σ coefficient · monomial, where logarithms with proportional coefficients may become one."""
+        total, like = [], defaultdict(list)
+        for coefficient, monomial in terms:
+            if monomial.func is sp.log:
+                scale = coefficient.top.leading_coefficient()
+                like[(coefficient.top / scale).str(), coefficient.bottom.str()].append((coefficient, monomial))
+            else:
+                total.append(self._join_roots(self.write(coefficient) * monomial))
+        for group in like.values():
+            ways = [sp.Add(*(self.write(coefficient) * monomial for coefficient, monomial in group))]
+            unit = min((coefficient for coefficient, _ in group), key=lambda c: abs(c.top.leading_coefficient()))
+            powers = [rational(c.top.leading_coefficient() / unit.top.leading_coefficient()) for c, _ in group]
+            if len(group) > 1 and all(power.is_Integer and abs(power) < 5 for power in powers):
+                argument = sp.Mul(*(log.args[0] ** power for (_, log), power in zip(group, powers, strict=True)))
+                side = sign_at(argument - 1, self.at, PRECISIONS[:1]) or 1
+                ways.append(sp.Mul(side, self.write(unit), sp.log(argument**side)))
+            total.append(min(ways, key=cost))
+        return sp.Add(*total)
+
+    def _join_roots(self, product: Expr) -> Expr:
+        """√(1 - x) √(1 + x) as √(1 - x²). The bases are positive."""
+        like, rest = defaultdict(list), []
+        for factor in sp.Mul.make_args(product):
+            if factor.is_Pow and not factor.exp.is_Integer and symbols_of(factor.base):
+                side = -1 if factor.exp.could_extract_minus_sign() else 1
+                like[side * factor.exp].append(factor.base**side)
+            else:
+                rest.append(factor)
+        for exponent, bases in like.items():
+            base = sp.Mul(*bases)
+            if len(bases) > 1:
+                base = min(base, normal(base, self.at), key=cost)
+            rest.append(base**exponent if len(bases) > 1 or not base.is_Pow else base.base**-exponent)
+        return min(sp.Mul(*rest), product, key=cost) if like else product
