@@ -20,6 +20,7 @@ from sympy import Expr
 from ..errors import Undecided
 from .elementary import CACHE, PRIMITIVES, symbols_of
 from .evaluate import Sample, sign_at
+from .implicit import Root
 
 MAX_TERMS = 20_000
 MAX_DEGREE = 600
@@ -295,8 +296,12 @@ def _exponential(exponent: Expr, at: Sample) -> Expr:
 @lru_cache(CACHE)
 def canonical(expr: Expr, at: Sample) -> Expr:
     """The expression with each logarithm and root split into those of irreducible factors."""
-    if not expr.args or not (expr.is_Add or expr.is_Mul or expr.is_Pow or expr.func in PRIMITIVES):
+    if not expr.args:
         return expr
+    if isinstance(expr, Root):
+        return expr if expr == expr.bare else canonical(expr.output(expr.bare), at)
+    if expr.func is sp.Abs:
+        return sp.Mul(*(base**exponent for base, exponent in powers_of(expr.args[0], at)))
     if expr.func is sp.log:
         return sp.Add(*(exponent * sp.log(base) for base, exponent in powers_of(expr.args[0], at)))
     if expr.is_Pow and not expr.exp.is_Integer:

@@ -83,6 +83,8 @@ def _sign_between_roots(expr: Expr, span: Span) -> int:
 
 def _closed_roots(expr: Expr, span: Span) -> tuple[list[Expr], list[Expr]] | None:
     """The roots that have closed forms, and the factors that hold the others; None if the function is 0."""
+    if any(isinstance(node, Root) and span.x in symbols_of(node) for node in nodes_of(expr)):
+        return [], [expr]
     try:
         ring, factors = span.factorise(expr)
     except Undecided:

@@ -131,6 +131,8 @@ def derivative(expr: Expr, x: sp.Symbol) -> Expr:
     if expr.is_Mul:
         varying = (i for i, factor in enumerate(parts) if x in symbols_of(factor))
         return sp.Add(*(sp.Mul(*parts[:i], derivative(parts[i], x), *parts[i + 1 :]) for i in varying))
+    if expr.func is sp.Abs:
+        return expr / parts[0] * derivative(parts[0], x)
     if expr.is_Pow:
         base, exponent = parts
         slope = sp.Mul(exponent, base ** (exponent - 1), derivative(base, x))

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import math
 import operator
 from collections.abc import Callable
 from functools import lru_cache, partial, reduce, singledispatch
+from itertools import zip_longest
 from typing import Any
 
 import sympy as sp
-from flint import arb, arb_series, ctx, fmpq
+from flint import arb, arb_poly, arb_series, ctx, fmpq
 from sympy import Expr
 
 from .elementary import CACHE, PRIMITIVES, Primitive, nodes_of, symbols_of
-from .intervals import INFINITY, ZERO, Interval, precision
+from .intervals import SERIES_LENGTH, ZERO, Interval, precision
 
 Sample = tuple[tuple[sp.Symbol, Expr], ...]
 """Rational values for symbols."""
@@ -91,18 +91,22 @@ def _(value: arb_series, primitive: Primitive) -> arb_series:
         return getattr(value, primitive.name)()
     assert primitive.inverse is not None
     y = sp.Symbol("y", real=True)
-    return revert(program(primitive.inverse(y), y), apply(value[0], primitive), value)
+    root = apply(value[0], primitive)
+    return revert(program(primitive.inverse(y), y).taylor(root, value.prec), value) + root
 
 
-def revert(function: Program, root: arb, value: arb_series) -> arb_series:
-    """The series of the solution of function(x) = value, given a ball around its constant term."""
-    forward = function.taylor(root, value.prec)
-    if len(forward) == 1:
-        return arb_series([root], prec=1)
-    if not (forward[1] > 0 or forward[1] < 0):
+def revert(taylor: list[arb], value: arb_series) -> arb_series:
+    """How the solution of f(x) = value moves, from the Taylor coefficients of f at it."""
+    if len(taylor) == 1:
+        return arb_series([], prec=1)
+    if not (taylor[1] > 0 or taylor[1] < 0):
         raise ZeroDivisionError
-    backward = arb_series([0, *forward[1:]], prec=value.prec).reversion()
-    return backward(arb_series([0, *value.coeffs()[1:]], prec=value.prec)) + root
+    backward = arb_series([0, *taylor[1:]], prec=value.prec).reversion()
+    return backward(arb_series([0, *value.coeffs()[1:]], prec=value.prec))
+
+
+def compose(taylor: list[arb], step: arb_series) -> arb_series:
+    return arb_series(taylor, prec=len(taylor))(step)
 
 
 def _whole_power(exponent: int, value: Any) -> Any:
@@ -131,6 +135,8 @@ def _operation(node: Expr, at: Sample) -> tuple[Callable[..., Any], tuple[Expr, 
         if node.exp.is_Integer:
             return partial(_whole_power, int(node.exp)), (node.base,)
         return real_power, node.args
+    if node.func is sp.Abs:
+        return (lambda value: real_power(_whole_power(2, value), arb(0.5))), node.args  # SymPy's word for √(u²)
     if node.func in PRIMITIVES:
         primitive = PRIMITIVES[node.func]
         return (lambda value: apply(value, primitive)), node.args
@@ -155,14 +161,21 @@ class Program:
                 first = len(self._constants) + len(self._steps)
             slots[node] = first
         self._result = slots[expr]
+        self._sums = {slots[node] for node in operations if node.is_Add}
 
-    def __call__(self, x: Any) -> Any:
+    def _run(self, x: Any, improve: Callable[[int, Any], Any] | None = None) -> list[Any]:
         if (constants := self._balls.get(ctx.prec)) is None:
             constants = self._balls[ctx.prec] = [ball(constant, self._at) for constant in self._constants]
         values = [*constants, x]
         for function, first, second in self._steps:
-            values.append(function(values[first]) if second is None else function(values[first], values[second]))
-        return values[self._result]
+            if second is not None:
+                values.append(function(values[first], values[second]))
+            else:
+                values.append(function(improve(first, values[first]) if improve else values[first]))
+        return values
+
+    def __call__(self, x: Any) -> Any:
+        return self._run(x)[self._result]
 
     def over(self, box: Interval) -> Interval:
         """An enclosure of the values, wherever the function is defined in the box."""
@@ -171,23 +184,44 @@ class Program:
     def taylor(self, x: arb, length: int) -> list[arb]:
         """Enclosures of the Taylor coefficients at every point of a ball; NaN unless the function is analytic there."""
         try:
-            series = self(arb_series([x, 1], prec=length))
+            return _coefficients(self(arb_series([x, 1], prec=length)), length)
         except (ValueError, ZeroDivisionError):
             return [NAN] * length
-        coefficients = series.coeffs() if isinstance(series, arb_series) else [series]
-        return coefficients + [ZERO] * (length - len(coefficients))
 
-    def expand(self, box: Interval, order: int = 5) -> Callable[[int], arb]:
-        """Enclosures of the k-th Taylor coefficient on a bounded box, by Taylor's theorem about its middle."""
+    def expand(self, box: Interval, order: int = 6) -> list[arb]:
+        """The same on a wide box. Each sum is sharpened, before it is used, by Taylor's theorem about the middle."""
         whole = box.ball
-        step = arb(0, whole.rad())
-        crude = self.taylor(whole, order + 1)
-        sharp = [*self.taylor(whole.mid(), order), crude[order]] if crude[order].is_finite() else crude
+        shift = arb_poly([arb(0, whole.rad()), 1])
 
-        def coefficient(k: int) -> arb:
-            return reduce(lambda rest, j: rest * step + math.comb(j, k) * sharp[j], range(order, k - 1, -1), ZERO)
+        def sharpened(slot: int, series: Any) -> Any:
+            if slot not in self._sums and slot != self._result:
+                return series
+            crude = _coefficients(series, order + 1)
+            sharp = arb_poly([*_coefficients(middle[slot], order), crude[order]])(shift).coeffs()
+            return arb_series([min(pair, key=arb.rad) for pair in zip_longest(crude, sharp, fillvalue=ZERO)], prec=order + 1)
 
-        return coefficient
+        try:
+            middle = self._run(arb_series([whole.mid(), 1], prec=order))
+            result = self._run(arb_series([whole, 1], prec=order + 1), sharpened)[self._result]
+        except (ValueError, ZeroDivisionError):
+            return [NAN] * (order + 1)
+        return _coefficients(sharpened(self._result, result), order + 1)
+
+    def series(self, box: Interval, length: int) -> list[arb]:
+        """Enclosures of the Taylor coefficients on a box, sharpened if the box is wide."""
+        if box.ball.rad() < 2.0**-60 or not box.ball.is_finite() or length + 2 >= SERIES_LENGTH:
+            return self.taylor(box.ball, length)
+        return self.expand(box, max(6, length + 1))[:length]
+
+    def enclose(self, box: Interval) -> Interval:
+        """Taylor's enclosure, cut down by the plain one if it leaves the sign open."""
+        sharp = Interval.of(self.series(box, 1)[0])
+        return sharp if sharp.sign else sharp.clip((plain := self.over(box)).low, plain.high)
+
+
+def _coefficients(series: arb_series | arb, length: int) -> list[arb]:
+    known = series.coeffs() if isinstance(series, arb_series) else [series]
+    return known + [ZERO] * (length - len(known))
 
 
 @lru_cache(1024)

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from sympy import Expr
 
 from ..errors import PsiboundError, Undecided
-from .elementary import Expm1, Log1p, Primitive, nodes_of
+from .elementary import Primitive
 from .evaluate import apply, program, real_power, refine
 from .intervals import precision
 
@@ -40,6 +40,12 @@ def as_floats(values: Any, what: str) -> Floats:
     if np.isnan(array).any():
         raise PsiboundError(f"{what} must be real numbers, and one is NaN.")
     return array
+
+
+def elementwise(function: Callable[[Floats], Any], array: Floats) -> Floats | float:
+    """Apply a function of flat arrays, keeping the shape. A scalar comes back as a float."""
+    result = np.asarray(function(array.ravel()), dtype=np.float64).reshape(array.shape)
+    return result if result.ndim else float(result)
 
 
 @dataclass(slots=True)
@@ -101,22 +107,6 @@ def _(base: Rounded, exponent: Rounded | arb) -> Rounded:
     power = Rounded.of(exponent)
     result = base**power.value
     return Rounded(result.value, result.error + power.error * abs(result.value * np.log(base.value)))
-
-
-def without_cancellation(expr: Expr) -> Expr:
-    """log(c + u) through log1p, and c·exp(u) - c through expm1."""
-    done: dict[Expr, Expr] = {}
-    for node in nodes_of(expr):
-        arguments = [done[argument] for argument in node.args]
-        done[node] = node.func(*arguments) if arguments != list(node.args) else node
-        if node.func is sp.log and (parts := arguments[0].as_coeff_Add())[0] > 0 and parts[1] != 0:
-            done[node] = sp.log(parts[0]) + Log1p(parts[1] / parts[0])
-        elif node.is_Add and (constant := done[node].as_coeff_Add()[0]) != 0:
-            for multiple, term in (term.as_coeff_Mul() for term in sp.Add.make_args(done[node])):
-                if term.func is sp.exp and multiple == -constant:
-                    done[node] += multiple * (Expm1(term.args[0]) - term) - constant
-                    break
-    return done[expr]
 
 
 def rounded(expr: Expr, x: sp.Symbol, points: Floats) -> Floats:

@@ -125,6 +125,8 @@ class Expansion(Scale):
             return self._exp(inner)
         if expr.func is sp.log:
             return self._log(inner)
+        if expr.func is sp.Abs:
+            return self.power(self.multiply(inner, inner), sp.S.Half)
         if inner.order is None or self.growth(inner.order) <= 0:
             return self._bounded(expr, inner)
         if expr.func in (sp.sin, sp.cos):

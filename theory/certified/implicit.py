@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache, partial
 from typing import Any
 
 import sympy as sp
@@ -10,25 +11,28 @@ from sympy import Expr
 from sympy.core.expr import AtomicExpr
 
 from .elementary import derivative, nodes_of, substitute, symbols_of
-from .evaluate import NAN, Program, Sample, ball, program, refine, revert
-from .intervals import ONE, Interval, to_fraction
+from .evaluate import NAN, Program, Sample, ball, compose, program, refine, revert
+from .intervals import ONE, ZERO, Interval, to_fraction
 
 _X = sp.Symbol("x_", real=True)
 
 
 class Rising(AtomicExpr):
-    """A function that rises strictly on (low, high). It is an atom, so no substitution reaches its variable."""
+    """A function that rises strictly on (low, high), and an `output` to be taken at its roots.
 
-    is_number = False  # keeps SymPy from evaluating it whenever it wonders about a sign
+    It is an atom, so no substitution reaches its variable, and SymPy spends no time on what is inside.
+    """
+
+    is_number = False
     is_commutative = True
 
-    def __new__(cls, function: Expr, low: Expr, high: Expr) -> Rising:
+    def __new__(cls, function: Expr, low: Expr, high: Expr, output: Expr = _X) -> Rising:
         self = AtomicExpr.__new__(cls)
-        self.function, self.low, self.high = function, low, high
+        self.function, self.low, self.high, self.output = function, low, high, output
         return self
 
-    def __getnewargs__(self) -> tuple[Expr, Expr, Expr]:
-        return self.function, self.low, self.high
+    def __getnewargs__(self) -> tuple[Expr, Expr, Expr, Expr]:
+        return self.function, self.low, self.high, self.output
 
     _hashable_content = __getnewargs__
 
@@ -45,31 +49,50 @@ class Rising(AtomicExpr):
 
 
 class Root(sp.Function):
-    """Root(f, t) is the one x in the interval of f with f(x) = t."""
-
-    is_real = True
+    """Root(f, t) is the one x in the interval of f with f(x) = t, or the output of f at that x."""
 
     @staticmethod
     def of(function: Expr, x: sp.Symbol, low: Expr, high: Expr, direction: int, value: Expr = sp.S.Zero) -> Root:
         return Root(Rising(direction * substitute(function, {x: _X}), low, high), direction * value)
 
+    def then(self, output: Expr, x: sp.Symbol = _X) -> Expr:
+        """A function of x, at this root. It is enclosed as a whole, which is far tighter than term by term."""
+        rising, value = self.args
+        output = substitute(output, {x: _X})
+        return Root(Rising(rising.function, rising.low, rising.high, output), value) if _X in symbols_of(output) else output
+
+    @property
+    def bare(self) -> Root:
+        return self.then(_X)
+
+    def output(self, x: Expr) -> Expr:
+        return substitute(self.args[0].output, {_X: x})
+
     def slope(self) -> Expr:
-        return 1 / substitute(derivative(self.args[0].function, _X), {_X: self})
+        return self.then(derivative(self.args[0].output, _X) / derivative(self.args[0].function, _X))
 
     def solve(self, at: Sample, value: Any) -> Any:
-        """The root for a value that is a ball, an interval or a series."""
+        """The output for a value that is a ball, an interval or a series."""
         rising = self.args[0]
-        function = program(rising.function, _X, at if rising.free_symbols else ())
-        span = Interval.around(ball(rising.low, at), ball(rising.high, at))
-        if isinstance(value, arb_series):
-            return revert(function, self.solve(at, value[0]), value)
+        at = at if symbols_of(rising) else ()
+        function, output = program(rising.function, _X, at), program(rising.output, _X, at)
+        level = value[0] if isinstance(value, arb_series) else value
+        if isinstance(level, arb) and not level.is_finite():
+            return value * NAN
+        ends = Interval.of(level)
+        search = partial(_bracket, function, rising.low, rising.high, at, ctx.prec)
+        if isinstance(level, arb) and level.rad() < 2.0**-60:
+            root = search(level.mid(), level.rad(), ZERO)
+        else:
+            grain = min((ends.high - ends.low).upper(), ONE) ** 2 / 2**16
+            root = Interval.around(ball(rising.low, at), ball(rising.high, at))
+            root.low = search(ends.low, ZERO, grain.mid()).low if ends.low.is_finite() else root.low
+            root.high = search(ends.high, ZERO, grain.mid()).high if ends.high.is_finite() else root.high
         if isinstance(value, Interval):
-            return Interval(_bracket(function, span, value.low).low, _bracket(function, span, value.high).high)
-        if not value.is_finite():
-            return NAN
-        if value.rad() > abs(value) * 2.0**-40 and value.rad() > 2.0**-70:
-            return self.solve(at, Interval.of(value)).ball
-        return _bracket(function, span, value).ball
+            return output.enclose(root)
+        if isinstance(value, arb):
+            return output(root.ball)
+        return compose(output.series(root, value.prec), revert(function.series(root, value.prec), value))
 
     def _eval_evalf(self, bits: int) -> Expr | None:
         if symbols_of(self):
@@ -81,14 +104,14 @@ class Root(sp.Function):
         x = sp.Symbol("x")
         while x.name in {symbol.name for symbol in symbols_of(self)}:
             x = sp.Symbol(x.name + "'")
-        return [printer._print(part) for part in (x, rising.low, rising.high, rising(x), value)]
+        return [printer._print(part) for part in (self.output(x), rising(x), value, rising.low, x, rising.high)]
 
     def _sympystr(self, printer: Any) -> str:
-        return "root({0} in ({1}, {2}): {3} = {4})".format(*self._shown(printer))
+        return "[{} where {} = {}, {} < {} < {}]".format(*self._shown(printer))
 
     def _latex(self, printer: Any, exp: str | None = None) -> str:
-        root = r"\operatorname{{root}}\left[{0} \in \left({1}, {2}\right) : {3} = {4}\right]"
-        return root.format(*self._shown(printer)) + (f"^{{{exp}}}" if exp else "")
+        root = r"\left[{} \;\middle|\; {} = {},\ {} < {} < {}\right]".format(*self._shown(printer))
+        return root + (f"^{{{exp}}}" if exp else "")
 
 
 def is_implicit(expr: Expr) -> bool:
@@ -103,14 +126,16 @@ def _middle(low: arb, high: arb) -> arb:
     return arb(0)
 
 
-def _bracket(function: Program, span: Interval, value: arb) -> Interval:
-    """Guarded secant steps, then a change of sign on each side as the proof."""
-    low, high = span.low, span.high
-    if not value.is_finite():
-        return span
-    grain = ONE * 2.0**-4 / 2**ctx.prec
+@lru_cache(256)
+def _bracket(
+    function: Program, start: Expr, stop: Expr, at: Sample, bits: int, level: arb, radius: arb, grain: arb
+) -> Interval:
+    """Guarded secant steps down to a relative `grain`, then a change of sign on each side as the proof."""
+    span = Interval.around(ball(start, at), ball(stop, at))
+    low, high, value = span.low, span.high, arb(level, radius)
+    grain = max(grain / 1024, ONE / 2 ** (bits + 4))
     x, before, step, older = _middle(low, high), None, high - low, high - low
-    for _ in range(4 * ctx.prec):
+    for _ in range(4 * bits):
         y = function(x) - value
         if y > 0:
             high = x

@@ -76,6 +76,8 @@ def _combine(node: Expr, values: list[Expr], domain: Domain) -> Expr:
         raise _Indeterminate
     if node.is_Pow:
         return _power(*values, domain)
+    if node.func is sp.Abs:
+        return domain.sign(values[0]) * values[0]
     if isinstance(node, Root):
         if infinite:
             raise _Indeterminate

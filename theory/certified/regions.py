@@ -43,6 +43,7 @@ class Region(Domain):
         self.bounds, self.fixed = tuple(bounds), fixed or {}
         self.earlier: Domain = Region(self.bounds[:-1]) if len(self.bounds) > 1 else Domain()
         self.sample = self.earlier.inside(*self.bounds[-1]) if self.bounds else ()
+        self.key = self.bounds, frozenset(self.fixed.items())
         self._signs: dict[Expr, int | Split | Undecided] = {}
 
     def __reduce__(self) -> tuple[type[Region], tuple[tuple[Bound, ...], dict[Expr, Expr]]]:

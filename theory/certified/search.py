@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from fractions import Fraction
+from itertools import islice
 
 import sympy as sp
 from flint import arb
 from sympy import Expr
 
 from ..errors import Undecided
-from .elementary import derivative, substitute
+from .elementary import derivative, nodes_of, substitute
 from .evaluate import BITS, PRECISIONS, ball, program, sign_at
 from .germs import Expansion, TooShort
 from .implicit import Root
@@ -80,14 +81,14 @@ class Search:
             depth = int(max(abs(a), abs(b), 1) / (b - a)).bit_length()
             if self.boxes > MAX_BOXES or depth > MAX_DEPTH:
                 raise self._undecided(f"near {float(a):.6g}, within the limit of {MAX_BOXES} boxes")
-            with precision(bits + 2 * depth):
+            with precision(bits + depth // 16 * 32):
                 box = Interval.around(to_ball(a), to_ball(b))
                 if self._f.over(box).sign or self._ignores(box, sp.Rational(a), sp.Rational(b)):
                     continue
-                coefficient = self._f.expand(box)
-                if Interval.of(coefficient(0)).sign:
+                taylor = self._f.expand(box)
+                if Interval.of(taylor[0]).sign:
                     continue
-                direction = Interval.of(coefficient(1)).sign
+                direction = Interval.of(taylor[1]).sign
                 noisy = self._f(box.ball.mid()).rel_accuracy_bits() < 20
             if direction and (left := self._sign(a, bits)) and (right := self._sign(b, bits)):
                 if left != right:
@@ -116,17 +117,39 @@ class Search:
     def _leave(self, end: Expr, side: int, toward: sp.Rational) -> Fraction:
         """A point strictly between `end` and `toward`, such that no root lies between it and `end`."""
         order = self._order(end)
-        for cut, bits in _cuts(end, side, toward):
+        singular = self._singular_root(end) if order is None else None
+        for cut, bits in islice(_cuts(end, side, toward), 3 if singular else None):
             with precision(BITS + 2 * bits):
                 box = Interval.around(ball(end), to_ball(cut))
                 if self._f.over(box).sign or self._ignores(box, *(end, sp.Rational(cut))[::side]):
                     return cut
-                if order is None:
-                    if self._keeps_sign(end, side, box):
-                        return cut
-                elif Interval.of(self._f.expand(box, order + 3)(order)).sign:
+                if order is not None and Interval.of(self._f.expand(box, order + 3)[order]).sign:
                     return cut
+                if order is None and not singular and self._keeps_sign(end, side, box):
+                    return cut
+        if singular:
+            return self._leave_along(singular, end, side, toward)
         raise self._undecided(f"as it tends to {brief(end)}")
+
+    def _singular_root(self, end: Expr) -> Root | None:
+        """An implicit function of a multiple of x that is not analytic at the end."""
+        for node in nodes_of(self.function):
+            if isinstance(node, Root) and node.args[1].as_coeff_Mul()[1] == self.x:
+                with precision(BITS):
+                    if not program(node.bare, self.x).taylor(ball(end), 2)[1].is_finite():
+                        return node.bare
+        return None
+
+    def _leave_along(self, root: Root, end: Expr, side: int, toward: sp.Rational) -> Fraction:
+        """Take the implicit function as the variable: x is an elementary function of it."""
+        rising, rate = root.args[0], root.args[1].as_coeff_Mul()[0]
+        y = sp.Symbol(self.x.name + "_", real=True)
+        outputs = {node: node.output(y) for node in nodes_of(self.function) if isinstance(node, Root) and node.bare == root}
+        along = Search(substitute(self.function, {**outputs, self.x: rising(y) / rate}), y)
+        turn = side if rate > 0 else -side
+        edge = rising.low if turn > 0 else rising.high
+        cut = along._leave(edge, turn, between(*(edge, Root(rising, rate * toward))[::turn]))
+        return Fraction(between(*(end, rising(sp.Rational(cut)) / rate)[::side]))
 
     def _order(self, end: Expr) -> int | None:
         """The order of vanishing at an end where the function is analytic, if it is low."""
@@ -151,6 +174,8 @@ class Search:
                 germ = expansion(self.function)
             except TooShort:
                 continue
+            except Undecided:
+                break
             if expansion.relative(germ).sign:
                 return True
             if germ.terms:

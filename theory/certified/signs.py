@@ -103,7 +103,7 @@ class Domain:
             return side
         if side := sign_at(value) or sign_at(normal(value, ())):
             return side
-        raise Undecided(f"{brief(value)} is 0 to 2,000 digits, but there is no proof that it is exactly 0")
+        raise Undecided(f"2,000 digits do not tell {brief(value)} from 0, and there is no proof that it is 0")
 
     def known_sign(self, value: Expr) -> int | None:
         """The sign, if it can be had without telling cases apart."""

@@ -80,24 +80,26 @@ class _Writer:
         self._groups.append([i for i, g in enumerate(ring.generators) if g.expr == x])
 
     def options(self) -> list[Expr]:
-        ring = self.ring
-        forms = [ring.quotient(self.expr), value := ring.reduced(self.expr)]
-        for i in reversed(range(len(ring.generators))):
-            if ring.generators[i].index == 2 and value.bottom.degrees()[i] == 1:
-                conjugate = value.bottom - 2 * ring.variables[i] * ring.split(value.bottom, [i])[1,]
-                if self._keeps_clear_of_zero(value.bottom, conjugate):
-                    value = ring.reduce(Quotient(value.top * conjugate, value.bottom * conjugate))
-        forms.append(value)
+        forms = self.ring.quotient(self.expr), self.ring.reduced(self.expr)
         return [self.write(form) for form in forms if len(form.top) + len(form.bottom) <= MAX_TERMS]
 
-    def _keeps_clear_of_zero(self, bottom: fmpq_mpoly, conjugate: fmpq_mpoly) -> bool:
-        """Whether a denominator can be multiplied by its conjugate with no risk of a new 0/0."""
-        norm = self.ring.reduce(Quotient(bottom * conjugate, self.ring.one)).top
-        bases = [self.ring.quotient(g.base).top for g in self.ring.generators if g.index]
-        return not norm.is_zero() and all(
-            not symbols_of(self.ring.expr(factor)) or any((base % factor).is_zero() for base in [*bases, bottom])
-            for factor, _ in norm.factor()[1]
+    def _rationalised(self, value: Quotient) -> Quotient | None:
+        """With a square root cleared from the denominator, unless that could bring in a new 0/0."""
+        ring = self.ring
+        roots = [i for i in ring.used(value.bottom) if ring.generators[i].index == 2]
+        if not roots or value.bottom.degrees()[roots[-1]] > 1:
+            return None
+        conjugate = value.bottom - 2 * ring.variables[roots[-1]] * ring.split(value.bottom, roots[-1:])[1,]
+        norm = ring.reduce(Quotient(value.bottom * conjugate, ring.one))
+        if norm.top.is_zero():
+            return None
+        cleared = ring.reduce(Quotient(value.top * conjugate, ring.one)) * norm**-1
+        nonzero = [value.bottom, *(ring.quotient(g.base).top for g in ring.generators if g.index)]
+        is_safe = all(
+            not symbols_of(ring.expr(factor)) or any((other % factor).is_zero() for other in nonzero)
+            for factor, _ in cleared.bottom.factor()[1]
         )
+        return cleared if is_safe and roots[-1] not in ring.used(cleared.bottom) else None
 
     def write(self, value: Quotient) -> Expr:
         key = value.top.str(), value.bottom.str()
@@ -124,6 +126,8 @@ class _Writer:
                 terms = [(Quotient(c, ring.one) * over, ring.monomial(zip(group, k, strict=True))) for k, c in parts.items()]
                 ways.append(self._sum(terms))
                 break
+        if cleared := self._rationalised(value):
+            ways.append(self.write(cleared))
         whole, rest = divmod(top, bottom)
         if not (whole.is_zero() or rest.is_zero()):
             ways.append(self.write(Quotient(whole, ring.one)) + self.write(Quotient(rest, bottom)))
@@ -144,8 +148,8 @@ class _Writer:
         parts = []
         for factor, k in factors:
             side = 1 if len(factor) == 1 else sign_at(self.ring.expr(factor), self.at, PRECISIONS[:1]) or 1
-            plain = len(factor) <= 2
-            part = self.ring.expr(side * factor) if plain else self.write(Quotient(side * factor, self.ring.one))
+            is_pair = len(factor) == 2 and len(factor.factor()[1]) > 1
+            part = self.ring.expr(side * factor) if is_pair else self.write(Quotient(side * factor, self.ring.one))
             constant, parts = constant * side ** abs(k), [*parts, part**k]
         return self._join_roots(sp.Mul(constant, *parts))
 
@@ -165,7 +169,7 @@ class _Writer:
             if len(group) > 1 and all(power.is_Integer and abs(power) < 5 for power in powers):
                 argument = sp.Mul(*(log.args[0] ** power for (_, log), power in zip(group, powers, strict=True)))
                 side = sign_at(argument - 1, self.at, PRECISIONS[:1]) or 1
-                ways.append(sp.Mul(side, self.write(unit), sp.log(argument**side)))
+                ways.append(self.write(Quotient(side * unit.top, unit.bottom)) * sp.log(argument**side))
             total.append(min(ways, key=cost))
         return sp.Add(*total)
 

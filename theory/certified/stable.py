@@ -1,0 +1,49 @@
+"""Rewritings that keep the value of an expression, and make its evaluation far better conditioned."""
+
+from collections.abc import Callable
+
+import sympy as sp
+from sympy import Expr
+
+from .elementary import Expm1, Log1p, nodes_of, symbols_of
+from .evaluate import PRECISIONS, Sample, sign_at
+
+
+def _rewritten(expr: Expr, rule: Callable[[Expr], Expr]) -> Expr:
+    done: dict[Expr, Expr] = {}
+    for node in nodes_of(expr):
+        arguments = tuple(done[argument] for argument in node.args)
+        done[node] = rule(node if arguments == node.args else node.func(*arguments))
+    return done[expr]
+
+
+def decaying(expr: Expr, at: Sample) -> Expr:
+    """1/(1 + exp(u)) and log(1 + exp(u)) through exp(-u), wherever u is positive at the sample."""
+
+    def rule(node: Expr) -> Expr:
+        if node.func is sp.log or (node.is_Pow and node.exp.is_number and node.exp.is_negative):
+            terms = sp.Add.make_args(node.args[0])
+            exponents = [f.args[0] for term in terms for f in sp.Mul.make_args(term) if f.func is sp.exp]
+            if len(terms) == 2 and len(exponents) == 1 and at[-1][0] in symbols_of(u := exponents[0]):
+                if sign_at(u, at, PRECISIONS[:1]) > 0:
+                    rest = sp.Add(*(term * sp.exp(-u) for term in terms))
+                    return u + sp.log(rest) if node.func is sp.log else sp.exp(node.exp * u) * rest**node.exp
+        return node
+
+    return _rewritten(expr, rule)
+
+
+def without_cancellation(expr: Expr) -> Expr:
+    """log(c + u) through log1p, and c·exp(u) - c through expm1. The result is for evaluation alone."""
+
+    def rule(node: Expr) -> Expr:
+        if node.func is sp.log:
+            constant, rest = node.args[0].as_coeff_Add()
+            return sp.log(constant) + Log1p(rest / constant) if constant > 0 and rest != 0 else node
+        if node.is_Add and (constant := node.as_coeff_Add()[0]) != 0:
+            for multiple, term in (term.as_coeff_Mul() for term in node.args):
+                if term.func is sp.exp and multiple == -constant:
+                    return node + multiple * (Expm1(term.args[0]) - term) - constant
+        return node
+
+    return _rewritten(expr, rule)

@@ -1,0 +1,91 @@
+"""A loss and its derivatives on arrays.
+
+Each piece is evaluated only on its own interval: as written if that is accurate, else in a factored form with
+decaying exponentials, and else in ball arithmetic.
+"""
+
+from collections.abc import Iterator
+from functools import lru_cache, partial
+
+import numpy as np
+import sympy as sp
+from flint import arb
+from sympy import Expr
+
+from ..certified.algebra import Ring, canonical
+from ..certified.evaluate import Program, ball, program
+from ..certified.floats import Floats, nearest_float, rounded
+from ..certified.signs import is_infinite
+from ..certified.solve import Span
+from ..certified.stable import without_cancellation
+from ..errors import Undecided
+from ..symbols import alpha
+from .normal_form import NormalForm, Piece
+
+MAX_TERMS = 60
+
+
+def evaluate(form: NormalForm, order: int, side: int, margins: Floats) -> Floats:
+    """φ, or a derivative, which is one-sided at a breakpoint. The float nearest a breakpoint stands for it."""
+    values = np.empty(margins.shape)
+    ends = [-sp.oo, *form.breakpoints, sp.oo]
+    edges = [exact_float(end) for end in ends]
+    for piece, low, high in zip(form.pieces, edges, edges[1:], strict=False):
+        if (inside := (low < margins) & (margins < high)).any():
+            values[inside] = _on_piece(form, piece, order, margins[inside])
+    for end, edge in zip(ends, edges, strict=True):
+        if (there := margins == edge).any():
+            if is_infinite(end):
+                values[there] = exact_float(form.limit(end, -1 if edge > 0 else 1, order))
+            else:
+                values[there] = exact_float(form.limit(end, side, order) if order else form(end))
+    return values
+
+
+@lru_cache(1024)
+def exact_float(value: Expr) -> float:
+    return float(value) if is_infinite(value) else nearest_float(partial(ball, value))
+
+
+def _on_piece(form: NormalForm, piece: Piece, order: int, margins: Floats) -> Floats:
+    written = _stable(piece.derivative(order))
+    values = rounded(written, alpha, margins)
+    for side, half in _halves(form, piece) if np.isnan(values).any() else ():
+        if (wanted := np.isnan(values) & ((margins < 0) == (side < 0))).any():
+            factored = _factored(piece.derivative(order), half)
+            values[wanted] = rounded(factored, alpha, margins[wanted])
+            wanted &= np.isnan(values)
+            points, places = np.unique(margins[wanted], return_inverse=True)
+            programs = program(factored, alpha), program(written, alpha)
+            values[wanted] = np.array([_by_balls(programs, point) for point in points.tolist()])[places]
+    return values
+
+
+def _halves(form: NormalForm, piece: Piece) -> Iterator[tuple[int, Span]]:
+    span, zero = form.span(piece), sp.S.Zero
+    if form.domain.less(piece.low, zero):
+        yield -1, span.part(piece.low, form.domain.min(piece.high, zero))
+    if form.domain.less(zero, piece.high):
+        yield 1, span.part(form.domain.max(piece.low, zero), piece.high)
+
+
+_stable = lru_cache(1024)(without_cancellation)
+
+
+@lru_cache(1024)
+def _factored(expr: Expr, span: Span) -> Expr:
+    try:
+        ring = Ring([simple := canonical(expr, span.sample)], span.sample)
+        constant, factors = ring.factors(ring.reduced(simple))
+    except Undecided:
+        return _stable(expr)
+    if sum(len(factor) for factor, _ in factors) > MAX_TERMS:
+        return _stable(expr)
+    return _stable(sp.Mul(constant, *(ring.expr(factor) ** k for factor, k in factors)))
+
+
+def _by_balls(programs: tuple[Program, Program], margin: float) -> float:
+    try:
+        return nearest_float(lambda: programs[0](arb(margin)))
+    except Undecided:
+        return nearest_float(lambda: programs[1](arb(margin)))

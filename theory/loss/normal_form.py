@@ -1,0 +1,279 @@
+"""The normal form of a loss: exact breakpoints, one analytic expression between each two, and the value at each.
+
+However the loss was written, everything else reads this form.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, reduce
+
+import sympy as sp
+from sympy import Expr, oo
+from sympy.logic.boolalg import Boolean
+
+from ..certified.chart import Cell, chart
+from ..certified.elementary import DEFINITIONS, derivative, nodes_of, substitute, symbols_of
+from ..certified.limits import limit
+from ..certified.regions import RELATIONS
+from ..certified.signs import Domain
+from ..certified.solve import Span
+from ..errors import PsiboundError, Undecided
+from ..notation.printing import text
+from ..symbols import alpha
+
+MAX_PIECES = 400
+
+
+@dataclass(frozen=True)
+class Piece:
+    """The loss on an open interval: `expr` in primitives, and `shown` in the functions that the user wrote."""
+
+    low: Expr
+    high: Expr
+    expr: Expr
+    shown: Expr
+
+    def on(self, low: Expr, high: Expr) -> Piece:
+        return Piece(low, high, self.expr, self.shown)
+
+    def derivative(self, order: int = 1) -> Expr:
+        return reduce(derivative, [alpha] * order, self.expr)
+
+
+@dataclass(frozen=True)
+class NormalForm:
+    pieces: tuple[Piece, ...]
+    values: tuple[Expr, ...]
+    domain: Domain
+
+    @staticmethod
+    def of(expr: Expr, domain: Domain) -> NormalForm:
+        """Raises unless the expression is a real number at every margin."""
+        first, *others = _Builder(domain).pieces(expr, -oo, oo)
+        pieces, values = [first], []
+        for piece in others:
+            value = value_at(expr, piece.low, domain)
+            if piece.expr == pieces[-1].expr and _continues(piece.expr, piece.low, value, domain):
+                pieces[-1] = piece.on(pieces[-1].low, piece.high)
+            else:
+                pieces.append(piece)
+                values.append(value)
+        return NormalForm(tuple(pieces), tuple(values), domain)
+
+    @cached_property
+    def breakpoints(self) -> tuple[Expr, ...]:
+        return tuple(piece.low for piece in self.pieces[1:])
+
+    def span(self, piece: Piece) -> Span:
+        return Span(alpha, piece.low, piece.high, self.domain)
+
+    def piece_at(self, margin: Expr, side: int) -> Piece:
+        """The piece just to the left (side -1) or to the right (side 1) of a margin."""
+        return next(piece for piece in self.pieces if self.domain.compare(piece.high, margin) >= (side > 0))
+
+    def limit(self, margin: Expr, side: int, order: int = 0) -> Expr:
+        """A one-sided limit of the loss or of a derivative."""
+        return limit(self.piece_at(margin, side).derivative(order), alpha, margin, side, self.domain)
+
+    def __call__(self, margin: Expr) -> Expr:
+        for point, value in zip(self.breakpoints, self.values, strict=True):
+            if self.domain.compare(point, margin) == 0:
+                return value
+        return substitute(self.piece_at(margin, 1).expr, {alpha: margin})
+
+    def within(self, low: Expr, high: Expr) -> list[Piece]:
+        return [piece for piece, _ in overlay(list(self.pieces), [Piece(low, high, low, low)], self.domain)]
+
+    @cached_property
+    def mirror(self) -> NormalForm:
+        """The form of φ(-α)."""
+        flip = {alpha: -alpha}
+        pieces = (Piece(-p.high, -p.low, substitute(p.expr, flip), substitute(p.shown, flip)) for p in self.pieces)
+        return NormalForm(tuple(pieces)[::-1], self.values[::-1], self.domain)
+
+
+def overlay(first: list[Piece], second: list[Piece], domain: Domain) -> Iterator[tuple[Piece, Piece]]:
+    """The pieces of two lists, cut to the intervals that they share."""
+    i = j = 0
+    while i < len(first) and j < len(second):
+        a, b = first[i], second[j]
+        order = domain.compare(a.high, b.high)
+        low, high = domain.max(a.low, b.low), a.high if order <= 0 else b.high
+        if domain.less(low, high):
+            yield a.on(low, high), b.on(low, high)
+        i, j = i + (order <= 0), j + (order >= 0)
+
+
+def _guard(node: Expr) -> Expr | None:
+    """The operand whose sign decides whether an operation is real and smooth."""
+    if node.func is sp.log or (node.is_Pow and not (node.exp.is_Integer and node.exp >= 0)):
+        return node.args[0]
+    return None
+
+
+def _continues(expr: Expr, point: Expr, value: Expr, domain: Domain) -> bool:
+    guards = (guard for node in nodes_of(expr) if (guard := _guard(node)) is not None)
+    smooth = all(domain.sign(substitute(guard, {alpha: point})) for guard in guards)
+    return smooth and domain.compare(substitute(expr, {alpha: point}), value) == 0
+
+
+def _operate(node: Expr, operands: list[Expr], sign: int | None, where: str, domain: Domain) -> Expr:
+    """A smooth operation, given the sign of its guard."""
+    if sign is not None and sign <= 0:
+        if node.func is sp.log:
+            raise _not_real(where, node, f"takes the logarithm of {'a negative number' if sign else '0'}")
+        if sign < 0 and not operands[1].is_Integer:
+            raise _not_real(where, node, "takes a fractional power of a negative number", "Did you mean |...| or (...)_+?")
+        if sign == 0:
+            if alpha in symbols_of(operands[1]):
+                raise Undecided(f"{text(node)} raises 0 to a varying power {where}. Write that case out.")
+            if (power := domain.sign(operands[1])) < 0:
+                raise _not_real(where, node, "divides by 0")
+            return sp.Integer(power == 0)
+    if node.is_Pow and alpha in symbols_of(operands[1]):
+        return sp.exp(operands[1] * sp.log(operands[0]))
+    return node if tuple(operands) == node.args else node.func(*operands)
+
+
+def _not_real(where: str, node: Expr, cause: str, mend: str = "") -> PsiboundError:
+    mend = mend or "Give its value there as a separate case, or say with on= if it is a function of a probability."
+    return PsiboundError(f"The loss is not a real number {where}: {text(node)} {cause}. {mend}")
+
+
+def _gap(where: str) -> PsiboundError:
+    return PsiboundError(f"The cases leave a gap: none of them applies {where}. Add a case, or end with 'otherwise'.")
+
+
+def _interval(low: Expr, high: Expr) -> str:
+    if low is -oo:
+        return "at any margin" if high is oo else f"for margins below {text(high)}"
+    return f"for margins above {text(low)}" if high is oo else f"for margins between {text(low)} and {text(high)}"
+
+
+def value_at(expr: Expr, margin: Expr, domain: Domain) -> Expr:
+    """The value at one margin, in primitives. Only the case that applies there is evaluated."""
+    where = f"at margin {text(margin)}"
+    known: dict[Expr, Expr] = {alpha: margin}
+
+    def holds(condition: Boolean) -> bool:
+        if condition.is_Relational:
+            return domain.compare(*map(value, condition.args)) in RELATIONS[condition.rel_op]
+        if isinstance(condition, sp.And | sp.Or):
+            return (all if isinstance(condition, sp.And) else any)(map(holds, condition.args))
+        return bool(condition) if not condition.args else not holds(condition.args[0])
+
+    def value(node: Expr) -> Expr:
+        if node not in known:
+            known[node] = compute(node) if node.args else node
+        return known[node]
+
+    def compute(node: Expr) -> Expr:
+        if node.func in DEFINITIONS:
+            return value(DEFINITIONS[node.func](*node.args))
+        if isinstance(node, sp.Piecewise):
+            for branch, condition in node.args:
+                if holds(condition):
+                    return value(branch)
+            raise _gap(where)
+        operands = list(map(value, node.args))
+        if isinstance(node, sp.Max | sp.Min):
+            return (domain.max if isinstance(node, sp.Max) else domain.min)(*operands)
+        if isinstance(node, sp.Abs | sp.sign):
+            return domain.sign(operands[0]) * (operands[0] if isinstance(node, sp.Abs) else sp.S.One)
+        return _operate(node, operands, None if _guard(node) is None else domain.sign(operands[0]), where, domain)
+
+    return value(expr)
+
+
+class _Builder:
+    """Cuts an interval wherever the expression may change its formula or fail to be smooth."""
+
+    def __init__(self, domain: Domain) -> None:
+        self.domain = domain
+        self._built: dict[tuple[Expr, Expr, Expr], list[Piece]] = {}
+
+    def pieces(self, node: Expr, low: Expr, high: Expr) -> list[Piece]:
+        if (key := (node, low, high)) not in self._built:
+            self._built[key] = list(self._build(node, low, high)) if node.args else [Piece(low, high, node, node)]
+            if len(self._built[key]) > MAX_PIECES:
+                raise PsiboundError(f"The loss has more than {MAX_PIECES} pieces, which is the limit.")
+        return self._built[key]
+
+    def _chart(self, expr: Expr, piece: Piece) -> list[Cell]:
+        try:
+            return chart(expr, Span(alpha, piece.low, piece.high, self.domain))
+        except Undecided as error:
+            raise Undecided(f"The loss cannot be cut into finitely many smooth pieces: {error}.") from None
+
+    def _operands(self, nodes: tuple[Expr, ...], low: Expr, high: Expr) -> Iterator[list[Piece]]:
+        """For each interval on which all the nodes are smooth, their pieces there."""
+        groups = [[piece] for piece in self.pieces(nodes[0], low, high)]
+        for node in nodes[1:]:
+            owners = [Piece(group[-1].low, group[-1].high, sp.Integer(i), low) for i, group in enumerate(groups)]
+            shared = overlay(owners, self.pieces(node, low, high), self.domain)
+            groups = [[*groups[int(owner.expr)], piece] for owner, piece in shared]
+        return ([piece.on(group[-1].low, group[-1].high) for piece in group] for group in groups)
+
+    def _build(self, node: Expr, low: Expr, high: Expr) -> Iterator[Piece]:
+        if isinstance(node, sp.Piecewise):
+            yield from self._cases(node.args, low, high)
+        elif isinstance(node, sp.Max | sp.Min):
+            lists = [self.pieces(argument, low, high) for argument in node.args]
+            yield from self._extreme(lists, 1 if isinstance(node, sp.Max) else -1)
+        else:
+            for operands in self._operands(node.args, low, high):
+                yield from self._operation(node, operands)
+
+    def _operation(self, node: Expr, operands: list[Piece]) -> Iterator[Piece]:
+        first, exprs, shown = operands[0], [p.expr for p in operands], [p.shown for p in operands]
+        if node.func in DEFINITIONS:
+            for piece in self.pieces(DEFINITIONS[node.func](first.expr), first.low, first.high):
+                yield Piece(piece.low, piece.high, piece.expr, node.func(*shown))
+        elif isinstance(node, sp.Abs | sp.sign):
+            for cell in self._chart(first.expr, first):
+                forms = (first.expr, first.shown) if isinstance(node, sp.Abs) else (sp.S.One, sp.S.One)
+                yield Piece(cell.low, cell.high, *(cell.sign * form for form in forms))
+        else:
+            for cell in [Cell(first.low, first.high, None)] if _guard(node) is None else self._chart(first.expr, first):
+                where = _interval(cell.low, cell.high) if cell.sign in (0, -1) else ""
+                expr = _operate(node, exprs, cell.sign, where, self.domain)
+                if expr.has(sp.Abs):  # SymPy writes √(u²) so
+                    expr = self.pieces(expr, cell.low, cell.high)[0].expr
+                same = cell.sign == 0 or (shown == exprs and expr.func is node.func)
+                yield Piece(cell.low, cell.high, expr, expr if same else node.func(*shown))
+
+    def _extreme(self, lists: list[list[Piece]], side: int) -> list[Piece]:
+        if len(lists) == 1:
+            return lists[0]
+        halves = (self._extreme(half, side) for half in (lists[: len(lists) // 2], lists[len(lists) // 2 :]))
+        return [
+            (b if cell.sign == -side else a).on(cell.low, cell.high)
+            for a, b in overlay(*halves, self.domain)
+            for cell in self._chart(a.expr - b.expr, a)
+        ]
+
+    def _cases(self, cases: tuple[tuple[Expr, Boolean], ...], low: Expr, high: Expr) -> Iterator[Piece]:
+        pending = [(low, high, 0)]
+        while pending:
+            low, high, i = pending.pop()
+            if i < 0:
+                yield from self.pieces(cases[~i][0], low, high)
+            elif i == len(cases):
+                raise _gap(_interval(low, high))
+            else:
+                pending += [(a, b, ~i if holds else i + 1) for a, b, holds in self._truth(cases[i][1], low, high)][::-1]
+
+    def _truth(self, condition: Boolean, low: Expr, high: Expr) -> list[tuple[Expr, Expr, bool]]:
+        if condition.is_Relational:
+            pairs = self._operands(condition.args, low, high)
+            cells = (cell for a, b in pairs for cell in self._chart(a.expr - b.expr, a))
+            return [(cell.low, cell.high, cell.sign in RELATIONS[condition.rel_op]) for cell in cells]
+        if isinstance(condition, sp.Not):
+            return [(a, b, not holds) for a, b, holds in self._truth(condition.args[0], low, high)]
+        decisive = isinstance(condition, sp.Or)
+        parts = [(low, high, not decisive if condition.args else bool(condition))]
+        for clause in condition.args:
+            parts = [p for part in parts for p in ([part] if part[2] == decisive else self._truth(clause, *part[:2]))]
+        return parts

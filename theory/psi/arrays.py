@@ -1,0 +1,84 @@
+"""ψ and its inverse on arrays.
+
+A few points are computed one by one in ball arithmetic. For many, the logarithm of the function is interpolated
+against the log-odds of the position in its segment, where it is analytic and relative errors are absolute ones.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from flint import arb
+from numpy.polynomial import chebyshev
+
+from ..certified.evaluate import program, refine
+from ..certified.floats import Floats, nearest_float, rounded
+from ..certified.implicit import is_implicit
+from ..symbols import epsilon, theta
+from .graph import Graph
+
+NODES = 26
+FEW = 2 * NODES
+PANEL = 4.0
+TOLERANCE = 1e-13
+SAFETY = 1 + 2e-11  # on an interpolated inverse, a hundred times the error of interpolation
+
+
+def values(graph: Graph, weights: Floats) -> Floats:
+    def one(weight: float) -> float:
+        return nearest_float(partial(graph.at, weight))
+
+    result = np.empty(weights.shape)
+    places = np.searchsorted(graph.edges, weights)
+    for i, (segment, low, high) in enumerate(zip(graph.segments, [0.0, *graph.edges], graph.edges, strict=False)):
+        points = weights[places == i]
+        found = np.full(points.shape, np.nan)
+        if len(points) > FEW and not is_implicit(segment.expr):
+            found = rounded(segment.expr, theta, points)
+        found[np.isnan(found)] = _tabulate(program(segment.expr, theta), one, points[np.isnan(found)], low, high, 1.0)
+        result[places == i] = found
+    return result
+
+
+def inverses(graph: Graph, excesses: Floats) -> Floats:
+    result = np.ones(excesses.shape)
+    places = np.searchsorted(graph.levels, excesses)
+    for i, (low, high) in enumerate(zip([0.0, *graph.levels], graph.levels, strict=False)):
+        root = program(graph.root(i), epsilon)
+        result[places == i] = _tabulate(root, graph.inverse, excesses[places == i], low, high, SAFETY)
+    return np.minimum(result, 1.0)
+
+
+def _tabulate(
+    function: Callable[[arb], arb], one: Callable[[float], float], points: Floats, low: float, high: float, factor: float
+) -> Floats:
+    """A positive function that is analytic on (low, high). Interpolated values are multiplied by `factor`."""
+    result = np.full(points.shape, np.nan)
+    with np.errstate(all="ignore"):
+        odds = np.log(points - low) - np.log(high - points)
+
+    def logarithm(s: float) -> float:
+        return float(refine(lambda: function(low + (arb(high) - low) / (1 + arb(-s).exp())), 54).log())
+
+    def fill(chosen: np.ndarray, start: float, stop: float) -> None:
+        if len(chosen) <= FEW or stop - start < PANEL / 1000:
+            return
+        middle, half = (start + stop) / 2, (stop - start) / 2
+        series = chebyshev.chebinterpolate(lambda nodes: [logarithm(middle + half * x) for x in nodes], NODES)
+        if np.abs(series[-3:]).max() <= TOLERANCE * max(1, abs(series[0]) / 50):
+            result[chosen] = factor * np.exp(chebyshev.chebval((odds[chosen] - middle) / half, series))
+        else:
+            fill(chosen[odds[chosen] < middle], start, middle)
+            fill(chosen[odds[chosen] >= middle], middle, stop)
+
+    if len(points) > FEW:
+        inside = np.flatnonzero(np.isfinite(odds))
+        panels = np.floor(odds[inside] / PANEL + 0.5).astype(np.int16)
+        order = np.argsort(panels, kind="stable")
+        starts, firsts = np.unique(panels[order], return_index=True)
+        for panel, chosen in zip(starts.tolist(), np.split(inside[order], firsts[1:]), strict=False):
+            fill(chosen, PANEL * (panel - 0.5), PANEL * (panel + 0.5))
+    rest = np.isnan(result)
+    distinct, places = np.unique(points[rest], return_inverse=True)
+    result[rest] = np.array([one(point) for point in distinct.tolist()])[places]
+    return result

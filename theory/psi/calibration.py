@@ -1,0 +1,115 @@
+"""Whether a loss is calibrated: whether, at every η other than 1/2, a wrong sign costs more than the best score."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from sympy.logic.boolalg import Boolean
+
+from ..certified.cases import Tree, condition_for, leaves, mapped, values
+from ..certified.regions import Region
+from ..certified.signs import between, is_infinite
+from ..errors import PsiboundError, Undecided
+from ..loss.properties import never_rises, slopes
+from ..result import Equation, Maths, Part, Result
+from ..symbols import theta
+from ..verdict import Verdict, truth
+from .curve import number
+from .problem import ZERO
+from .psi import Psi, derive_psi
+
+_LEFT, _RIGHT = Maths("φ′(0−)", r"\varphi'(0^-)"), Maths("φ′(0+)", r"\varphi'(0^+)")
+_PSI = Maths("ψ(θ)", r"\psi(\theta)")
+
+
+class _Finding(NamedTuple):
+    holds: bool
+    reason: tuple[Part, ...]
+
+
+def calibration(loss: Any, assume: Any = None) -> Verdict:
+    """Prove or refute that a loss is classification-calibrated.
+
+    Parameters
+    ----------
+    loss : Loss, or anything that `Loss` takes
+    assume : str or list of str, optional
+        What is known of the parameters.
+
+    Examples
+    --------
+    >>> import psibound as pb
+    >>> pb.calibration("max(0, 1 - z)").holds
+    True
+    >>> pb.calibration("max(0, 1 - z, 1 - k*z)", assume="k >= 1").condition
+    Eq(k, 1)
+    """
+    psi = derive_psi(loss, assume)
+    tree = _findings(psi)
+    try:
+        findings = values(tree)
+    except Undecided as error:
+        reason = f"Neither a proof nor a counterexample was found: {error}."
+        return Verdict("calibrated", None, [reason], heading=psi.heading())
+    condition = _condition(tree)
+    return Verdict("calibrated", condition, _reason(findings, condition), _counterexample(psi, tree), psi.heading())
+
+
+def condition_of(psi: Psi) -> Boolean | None:
+    """The condition on the parameters for calibration, or None if it is undecided."""
+    try:
+        return _condition(_findings(psi))
+    except Undecided:
+        return None
+
+
+def _findings(psi: Psi) -> Tree[_Finding]:
+    return psi.loss.explore(lambda region: _examine(psi, region))
+
+
+def _condition(tree: Tree[_Finding]) -> Boolean:
+    return condition_for(mapped(tree, lambda found: found if isinstance(found, PsiboundError) else found.holds))
+
+
+def _reason(findings: list[_Finding], condition: Boolean) -> tuple[Part, ...]:
+    if truth(condition) is None:
+        failure = next(finding for finding in findings if not finding.holds)
+        return ("It is calibrated if and only if ", condition, ". In one of the other cases: ", *failure.reason)
+    lead = () if len(set(findings)) == 1 else (f"The parameters fall into {len(findings)} cases, which agree. In the last: ",)
+    return (*lead, *findings[-1].reason)
+
+
+def _examine(psi: Psi, region: Region) -> _Finding:
+    problem = psi.problem(region)
+    left, right = (number(slope, region) for slope in slopes(problem.on_positive, ZERO))
+    shown = (Equation(_LEFT, left), " and ", Equation(_RIGHT, right))
+    smooth = not is_infinite(left) and region.compare(left, right) == 0
+    descends = smooth and region.sign(left) < 0
+    if descends and problem.is_convex:
+        return _Finding(True, ("The loss is convex, and its derivative at 0 exists and is negative: ", *shown, "."))
+    if problem.is_convex:
+        fault = "its derivative at 0 is not negative" if smooth else "it has no derivative at 0"
+        return _Finding(False, (f"The loss is convex, and {fault}: ", *shown, "."))
+    with suppress(Undecided):
+        # Scores near 0 lose to a small step the right way, and the other wrong ones to their mirror images.
+        if descends and never_rises(problem.on_positive):
+            return _Finding(True, ("The loss never rises, and its derivative at 0 exists and is negative: ", *shown, "."))
+    flat = psi.transform(region).flat_until
+    if flat == 0:
+        return _Finding(True, ("Its transform was derived, and ", _PSI, " is positive for every positive ", theta, "."))
+    at = Equation(theta, flat)
+    return _Finding(False, ("At ", at, " a score of the wrong sign does as well as any, so ", _PSI, " is 0 up to there."))
+
+
+def _counterexample(psi: Psi, tree: Tree[_Finding]) -> Result | None:
+    """A positive excess risk with next to no surrogate excess, at the first values of the parameters that fail."""
+    for leaf in leaves(tree):
+        if isinstance(leaf.outcome, _Finding) and not leaf.outcome.holds:
+            region = leaf.regions[0]
+            at = dict(region.sample)
+            with suppress(PsiboundError):
+                failing = psi.subs(**{p.name: region.fix(p).xreplace(at) for p in psi.loss.parameters}) if psi.loss.parameters else psi
+                flat = failing.transform(Region()).flat_until
+                return failing.witness(flat if flat.is_Rational else between(ZERO, flat))
+    return None

@@ -1,0 +1,126 @@
+"""Which of two losses has the larger ψ, and where.
+
+Each ψ is first divided by φ(0) - inf φ, since otherwise the unit, nats or bits, would decide.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import sympy as sp
+from sympy import Expr
+
+from ..certified.chart import chart
+from ..certified.evaluate import PRECISIONS, sign_at
+from ..certified.implicit import is_implicit
+from ..certified.signs import is_zero
+from ..certified.solve import Span
+from ..errors import Undecided
+from ..result import Equation, Maths, Result, Row, row
+from ..symbols import theta
+from .curve import number
+from .problem import ONE, ZERO
+from .psi import Psi, derive_psi
+from .steps import described_range
+
+_SLIVER = sp.Rational(1, 10**6)
+_NAMES = {1: "first", -1: "second", 0: "equal", None: "undecided"}
+_SCALE = Maths("φ(0) − inf φ", r"\varphi(0) - \inf\varphi")
+
+
+class Stretch(NamedTuple):
+    """On the open interval, `better` is "first", "second", "equal" or "undecided"."""
+
+    low: Expr
+    high: Expr
+    better: str
+
+
+class Comparison(Result):
+    """Two scaled ψ-transforms side by side. The larger one turns the same surrogate excess into the smaller bound.
+
+    Attributes
+    ----------
+    stretches : tuple
+        Intervals of θ that cover (0, 1), each with its `low`, `high` and `better`.
+    scales : tuple
+        φ(0) - inf φ for each loss.
+    """
+
+    stretches: tuple[Stretch, ...]
+    scales: tuple[Expr, Expr]
+    _psis: tuple[Psi, Psi]
+
+    def __init__(self, first: Psi, second: Psi) -> None:
+        scales = _scale(first), _scale(second)
+        stretches: list[Stretch] = []
+        for stretch in _stretches((first, second), scales):
+            if stretches and stretches[-1].better == stretch.better:
+                stretch = stretch._replace(low=stretches.pop().low)
+            stretches.append(stretch)
+        self.__dict__.update(stretches=tuple(stretches), scales=scales, _psis=(first, second))
+
+    @property
+    def better(self) -> str:
+        """ "first" or "second" if that one is nowhere worse, "equal", "mixed" if they cross, or "undecided"."""
+        found = {stretch.better for stretch in self.stretches} - {"equal"}
+        return "mixed" if found >= {"first", "second"} else "undecided" if "undecided" in found else min(found, default="equal")
+
+    def rows(self) -> list[Row]:
+        rows = [
+            row(label, *psi.heading()[0].parts, ", with ", Equation(_SCALE, scale.evalf(6) if is_implicit(scale) else scale))
+            for label, psi, scale in zip(("first", "second"), self._psis, self.scales, strict=True)
+        ]
+        parts = [p for s in self.stretches for p in ("\n", f"{s.better} for ", *described_range(theta, s.low, s.high))]
+        return [*rows, row("better", *parts[1:], data=[stretch._asdict() for stretch in self.stretches])]
+
+
+def compare(first: Any, second: Any) -> Comparison:
+    """Compare the ψ-transforms of two losses, each divided by φ(0) - inf φ.
+
+    Parameters
+    ----------
+    first, second : Psi, Loss, or anything that `Loss` takes
+        Without parameters.
+
+    Examples
+    --------
+    >>> import psibound as pb
+    >>> pb.compare("logistic", "exponential").better
+    'first'
+    """
+    return Comparison(*(loss if isinstance(loss, Psi) else derive_psi(loss) for loss in (first, second)))
+
+
+def _scale(psi: Psi) -> Expr:
+    transform = psi.decided()
+    least = transform.best[0][-1].source.at(ONE, transform.domain).positive
+    return number(psi.loss.fixed_form(ZERO) - least, transform.domain)
+
+
+def _stretches(psis: tuple[Psi, Psi], scales: tuple[Expr, Expr]) -> Iterator[Stretch]:
+    transforms = [psi.decided() for psi in psis]
+    domain = transforms[0].domain
+    for low, high in pairwise(domain.ordered([ZERO, *(s.high for t in transforms for s in t.segments)])):
+        first, second = (
+            next(s.expr for s in t.segments if domain.less(low, s.high)) / (scale if domain.sign(scale) else ONE)
+            for t, scale in zip(transforms, scales, strict=True)
+        )
+        yield from _signs(first - second, Span(theta, low, high, domain))
+
+
+def _signs(difference: Expr, span: Span) -> list[Stretch]:
+    """Where the ends resist a proof, slivers there are left undecided."""
+    low, high, sliver = span.low, span.high, (span.high - span.low) * _SLIVER
+    if is_zero(difference, span.sample):
+        return [Stretch(low, high, "equal")]
+    if sign_at(difference, span.sample, PRECISIONS[:2]):
+        for start, stop in ((low, high), (low, high - sliver), (low + sliver, high - sliver)):
+            try:
+                cells = [(cell.low, cell.high, cell.sign) for cell in chart(difference, span.part(start, stop))]
+            except Undecided:
+                continue
+            return [Stretch(a, b, _NAMES[sign]) for a, b, sign in [(low, start, None), *cells, (stop, high, None)] if a != b]
+    return [Stretch(low, high, "undecided")]

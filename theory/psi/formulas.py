@@ -1,0 +1,158 @@
+"""The results of the engine as formulas: by pieces in θ or η, by cases in the parameters, or in parametric form."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import sympy as sp
+from sympy import Expr
+from sympy.logic.boolalg import Boolean
+
+from ..certified.cases import by_cases, same_number
+from ..certified.elementary import derivative, substitute, symbols_of
+from ..certified.evaluate import BITS, ball
+from ..certified.implicit import is_implicit
+from ..certified.intervals import precision
+from ..certified.regions import Region
+from ..certified.signs import Domain, is_infinite, is_zero
+from ..certified.solve import Span
+from ..certified.tidy import tidy
+from ..symbols import alpha, epsilon, eta, theta
+from .closed_form import closed_inverse
+from .curve import Arc, Source, Stretch, number
+from .problem import ONE, ZERO, mirrored
+from .transform import Transform, is_straight, written
+
+Pieces = tuple[tuple[Expr, Expr], ...]
+"""A function from 0 on: the upper end of each piece, with its formula."""
+
+WRONG = sp.Symbol("alpha_w", real=True)
+
+
+def psi_pieces(transform: Transform) -> Pieces:
+    return _joined([(segment.high, segment.expr) for segment in transform.segments])
+
+
+def tilde_pieces(transform: Transform) -> Pieces:
+    return _joined([(gap.span.high, gap.expr) for gap in transform.gaps[0]])
+
+
+def inverse_pieces(transform: Transform) -> Pieces | None:
+    """ψ⁻¹ in epsilon, up to ψ(1)."""
+    domain, pieces = transform.domain, []
+    for segment in transform.segments:
+        if domain.sign(segment.last):
+            scores, levels = Span(theta, segment.low, segment.high, domain), Span(epsilon, segment.first, segment.last, domain)
+            if (inverse := closed_inverse(segment.expr, scores, levels)) is None:
+                return None
+            pieces.append((segment.last, inverse))
+    return _joined(pieces) or ((sp.oo, ONE),)
+
+
+def in_eta(halves: list[list[Stretch]], part: Callable[[Source], Expr], domain: Domain) -> Pieces:
+    """A property of the minimiser as a function of η, from its stretches in each contest."""
+    pieces: list[tuple[Expr, Expr]] = []
+    for stretch in reversed([*mirrored(halves[-1]), *halves[0]]):
+        span = Span(eta, *(number((1 + end) / 2, domain) for end in (stretch.low, stretch.high)), domain)
+        expr = substitute(part(stretch.source), {theta: 2 * eta - 1})
+        if not (pieces and _extends(pieces[-1][1], expr, span)):
+            pieces.append((span.high, written(expr, span)))
+    return tuple(reversed(pieces))
+
+
+def _extends(known: Expr, expr: Expr, span: Span) -> bool:
+    """Whether a formula of the neighbouring piece is right on this one too."""
+    if is_infinite(known) or is_infinite(expr) or is_implicit(known) or is_implicit(expr):
+        return known == expr
+    with precision(BITS):
+        return ball(known, span.sample).is_finite() and is_zero(known - expr, span.sample)
+
+
+def _joined(pieces: list[tuple[Expr, Expr]]) -> Pieces:
+    return tuple(piece for piece, after in zip(pieces, [*pieces[1:], None], strict=True) if not after or after[1] != piece[1])
+
+
+def agree_in(x: sp.Symbol) -> Callable[[Pieces | None, Pieces | None, Region], bool]:
+    """Whether general pieces, once those that are empty in a region are dropped, are the special ones."""
+
+    def agree(general: Pieces | None, special: Pieces | None, region: Region) -> bool:
+        if general is None or special is None:
+            return general is special
+        ends = [ZERO, *(region.fix(high) for high, _ in general)]
+        if any(end.has(sp.nan, sp.zoo) for end in ends):
+            return False
+        low = ZERO
+        for high, expr in special:
+            high = region.fix(high)
+            for i, (_, formula) in enumerate(general):
+                start = region.max(low, *ends[: i + 1])
+                stop = high if i == len(general) - 1 else region.min(high, ends[i + 1])
+                if region.less(start, stop) and not _same(formula, expr, Span(x, start, stop, region), region):
+                    return False
+            low = high
+        return x != epsilon or same_number(general[-1][0], special[-1][0], region)
+
+    return agree
+
+
+def _same(general: Expr, special: Expr, span: Span, region: Region) -> bool:
+    return _extends(region.fix(general), region.fix(special), span)
+
+
+def formula(options: list[tuple[Boolean, Pieces]], x: sp.Symbol, extreme: type | None = None) -> Expr | None:
+    """One expression for all cases, or None if it would not be in closed form.
+
+    Straight pieces become one `extreme`, Max or Min, if that is given.
+    """
+    if any(pieces is None or is_implicit(sp.Tuple(*sum(pieces, ()))) for _, pieces in options):
+        return None
+    branches = []
+    for i, (condition, pieces) in enumerate(options):
+        condition = sp.true if i == len(options) - 1 else condition
+        *earlier, (_, last) = pieces
+        if earlier and extreme and not any(x in symbols_of(derivative(expr, x)) for _, expr in pieces):
+            branches.append((condition, extreme(*(expr for _, expr in pieces), evaluate=False)))
+        else:
+            branches += [(sp.And(condition, sp.Le(x, high, evaluate=False)), expr) for high, expr in earlier]
+            branches.append((condition, last))
+    return by_cases(branches)
+
+
+class Parametric(NamedTuple):
+    """Part of the graph of ψ: the points (`theta`, `psi`) as `parameter` runs from `low` to `high`.
+
+    The parameter is the best score `alpha`, or `theta` itself where ψ is straight. Where the best wrong score moves
+    too, it appears as a second symbol, and `constraint` ties it to the first.
+    """
+
+    parameter: sp.Symbol
+    low: Expr
+    high: Expr
+    theta: Expr
+    psi: Expr
+    constraint: Boolean = sp.true
+
+
+def parametric(transform: Transform) -> tuple[Parametric, ...]:
+    domain, parts = transform.domain, []
+    for segment in transform.segments:
+        gap = segment.gap
+        if gap is None or is_straight(segment) or not isinstance(gap.best, Arc):
+            parts.append(Parametric(theta, segment.low, segment.high, theta, segment.expr))
+            continue
+        weight, point = gap.best.along(alpha)
+        low, high = (number(gap.best.at(end, domain).score, domain) for end in (segment.low, segment.high))
+        at = domain.inside(alpha, *(low, high)[:: gap.best.branch.direction])
+        weight = tidy(weight, at, alpha)
+        if isinstance(gap.wrong, Arc):
+            other, rival = gap.wrong.along(WRONG)
+            gain = substitute(rival.risk - point.risk, {theta: weight})
+            first, last = (gap.wrong.at(end, domain).score for end in (segment.low, segment.high))
+            least, most = (first, last)[:: gap.wrong.branch.direction]
+            ties = sp.Eq(other, weight, evaluate=False), sp.Le(least, WRONG, evaluate=False), sp.Le(WRONG, most, evaluate=False)
+            parts.append(Parametric(alpha, low, high, weight, gain, sp.And(*ties)))
+        else:
+            gain = tidy(substitute(gap.wrong.risk - point.risk, {theta: weight}), at, alpha)
+            parts.append(Parametric(alpha, low, high, weight, gain))
+    return tuple(parts)

@@ -1,0 +1,294 @@
+"""`derive_psi`, and the ψ-transform that it returns."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+import sympy as sp
+from sympy import Expr
+from sympy.logic.boolalg import Boolean
+
+from ..certified.cases import Agree, by_cases, cases, equal, requirement, same_number
+from ..certified.regions import Region
+from ..certified.signs import Domain
+from ..errors import PsiboundError, Undecided
+from ..loss.loss import Loss, exact
+from ..result import Result, Row
+from ..symbols import epsilon, eta, theta
+from . import formulas, series
+from .curve import Source
+from .formulas import Parametric, Pieces
+from .graph import Graph
+from .noise import Tsybakov
+from .problem import ONE, Problem
+from .transform import Transform
+from .witness import Witness, witness
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from ..certified.floats import Floats
+    from .steps import Steps
+
+Value = TypeVar("Value")
+MAX_DIGITS = 5000
+MAX_SERIES = 24
+
+
+def derive_psi(loss: Any, assume: Any = None) -> Psi:
+    """The largest convex ψ with ψ(R(f) - R*) ≤ R_φ(f) - R_φ* for every distribution and every f.
+
+    Parameters
+    ----------
+    loss : Loss, or anything that `Loss` takes
+        It must be bounded below. It need not be convex or continuous.
+    assume : str or list of str, optional
+        What is known of the parameters, such as ``"0 <= s <= 1"``. Those not mentioned are positive.
+
+    Examples
+    --------
+    >>> import psibound as pb
+    >>> psi = pb.derive_psi("exp(-z)")
+    >>> psi.expr
+    1 - sqrt(1 - theta**2)
+    >>> psi(0.6), psi.enclose("0.5", digits=5)
+    (0.19999999999999998, (13397/100000, 6699/50000))
+    """
+    return Psi(Loss(loss, assume=assume))
+
+
+class Growth(NamedTuple):
+    """ψ(θ) ~ constant · θ**order as θ → 0. If ψ is 0 near 0, the order is infinite and the constant is 0."""
+
+    order: Expr
+    constant: Expr
+
+
+class Psi(Result):
+    """The ψ-transform of a loss. Formulas are for θ in [0, 1], and are None where no closed form was found.
+
+    Attributes
+    ----------
+    loss : Loss
+    assumptions : tuple
+        What the parameters satisfy: what was assumed, and what the loss needs to be real and bounded below.
+    """
+
+    loss: Loss
+    assumptions: tuple[Boolean, ...]
+    _problems: dict[Any, Problem]
+    _transforms: dict[Any, Transform | Undecided]
+
+    def __init__(self, loss: Loss) -> None:
+        self.__dict__.update(loss=loss, _problems={}, _transforms={})
+        tree = loss.explore(self.problem)
+        if not loss.parameters:
+            cases(tree)
+        needed = requirement(tree)
+        self.__dict__["assumptions"] = tuple(dict.fromkeys((*loss.assumptions, *({needed} - {sp.true}))))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Psi, (self.loss,)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Psi) and self.loss == other.loss
+
+    def __hash__(self) -> int:
+        return hash(self.loss)
+
+    def problem(self, region: Region) -> Problem:
+        if region.key not in self._problems:
+            self._problems[region.key] = Problem.of_margin(self.loss.form(region))
+        return self._problems[region.key]
+
+    def transform(self, region: Region) -> Transform:
+        """The engine's answer throughout a region of the parameters."""
+        if region.key not in self._transforms:
+            try:
+                transform = Transform(self.problem(region).contests, region)
+                self._transforms[region.key] = transform.segments and transform
+            except Undecided as error:
+                self._transforms[region.key] = Undecided(str(error))
+        if isinstance(known := self._transforms[region.key], Undecided):
+            raise Undecided(str(known))
+        return known
+
+    def cases(self, task: Callable[[Transform], Value], agree: Agree[Value] = equal) -> list[tuple[Boolean, Value]]:
+        """Something of the transform, in as few cases of the parameters as can be."""
+        return cases(self.loss.explore(lambda region: task(self.transform(region))), agree)
+
+    @cached_property
+    def undecided(self) -> str | None:
+        """Why the exact structure of ψ was not found, or None if it was. `enclose` and `subs` work either way."""
+        try:
+            self.cases(lambda transform: None)
+        except Undecided as error:
+            return str(error)
+        return None
+
+    def _formula(self, pieces: Callable[[Transform], Any], x: sp.Symbol, extreme: type | None = None) -> Expr | None:
+        try:
+            return formulas.formula(self.cases(pieces, formulas.agree_in(x)), x, extreme)
+        except Undecided:
+            return None
+
+    def _in_eta(self, part: Callable[[Source], Expr], wrong: bool, extreme: type | None = None) -> Expr | None:
+        def pieces(transform: Transform) -> Pieces:
+            halves = [contest.wrong for contest in transform.contests] if wrong else transform.best
+            return formulas.in_eta(halves, part, transform.domain)
+
+        return self._formula(pieces, eta, extreme)
+
+    @cached_property
+    def expr(self) -> Expr | None:
+        """ψ, in `theta`. At θ = 1 it may need a limit, as 0·log 0 does."""
+        return self._formula(formulas.psi_pieces, theta, sp.Max)
+
+    @cached_property
+    def tilde(self) -> Expr | None:
+        """ψ̃ = H⁻ - H, in `theta`. ψ is its greatest convex minorant."""
+        return self._formula(formulas.tilde_pieces, theta)
+
+    @cached_property
+    def H(self) -> Expr | None:
+        """The least conditional risk, in `eta`."""
+        return self._in_eta(lambda source: source.risk, wrong=False, extreme=sp.Min)
+
+    @cached_property
+    def H_minus(self) -> Expr | None:
+        """The least conditional risk among scores of the wrong sign, in `eta`."""
+        return self._in_eta(lambda source: source.risk, wrong=True)
+
+    @cached_property
+    def minimiser(self) -> Expr | None:
+        """A score α* of least conditional risk, in `eta`; where none attains it, the limit of ones that approach it."""
+        return self._in_eta(lambda source: source.score, wrong=False)
+
+    @cached_property
+    def inverse_expr(self) -> Expr | None:
+        """ψ⁻¹, in `epsilon`, for values from 0 to ψ(1). Beyond those it is 1."""
+        return self._formula(formulas.inverse_pieces, epsilon)
+
+    @cached_property
+    def parametric(self) -> tuple[Parametric, ...] | None:
+        """The graph of ψ, exactly, part by part. None if it is undecided, or differs between cases of the parameters."""
+        try:
+            (_, parts), *others = self.cases(formulas.parametric)
+        except Undecided:
+            return None
+        return None if others else parts
+
+    def series(self, order: int = 6) -> Expr:
+        """The expansion at 0, up to O(θ**order). Its powers may be fractional."""
+        if not isinstance(order, Integral) or not 1 <= order <= MAX_SERIES:
+            raise PsiboundError(f"The order of a series is a whole number from 1 to {MAX_SERIES}, not {order!r}.")
+        options = self.cases(partial(series.series, order=int(order)))
+        remainder = sp.Order(theta**order, theta)
+        return by_cases([(condition, series.as_expr(terms, remainder)) for condition, terms in options])
+
+    @cached_property
+    def growth(self) -> Growth:
+        """The order and the constant of ψ at 0."""
+
+        def part(i: int, flat: Expr) -> Expr:
+            return by_cases(self.cases(lambda t: next(iter(series.leading_term(t)), (flat, flat))[i], same_number))
+
+        return Growth(part(0, sp.oo), part(1, sp.S.Zero))
+
+    def subs(self, **values: Any) -> Psi:
+        """ψ at given values of some parameters. Values outside the assumptions are refused."""
+        return Psi(self.loss.subs(**values))
+
+    @cached_property
+    def _graphs(self) -> tuple[Graph, Graph]:
+        """Functions below and above ψ. They are one and the same unless it is undecided."""
+        region = self.loss.fixed_form.domain
+        if self.undecided is None:
+            return (graph := Graph(self.transform(Region()).segments)), graph
+        from .bracket import bracket
+
+        lower, upper = bracket(self.problem(region))
+        return Graph(lower.segments), Graph(upper.segments)
+
+    def decided(self) -> Transform:
+        """The transform of a loss that has no parameters left."""
+        self.loss.fixed_form  # noqa: B018  (it refuses a loss with parameters)
+        if self.undecided:
+            raise Undecided(f"ψ is undecided: {self.undecided}. Its true bounds are in .enclose(θ) and .inverse(excess).")
+        return self.transform(Region())
+
+    def __call__(self, thetas: ArrayLike) -> Floats | float:
+        """ψ at each θ in [-1, 1], to a relative 1e-11."""
+        from ..certified.floats import as_floats, elementwise
+        from .arrays import values
+
+        self.decided()
+        weights = abs(as_floats(thetas, "Values of θ"))
+        if (weights > 1).any():
+            raise _outside(f"one has size {weights.max()}")
+        return elementwise(partial(values, self._graphs[0]), weights)
+
+    def enclose(self, theta: Any, digits: int = 20) -> tuple[sp.Rational, sp.Rational]:
+        """Rationals with low ≤ ψ(θ) ≤ high, proved, to so many significant digits. θ is read exactly."""
+        if not isinstance(digits, Integral) or not 1 <= digits <= MAX_DIGITS:
+            raise PsiboundError(f"digits is a whole number from 1 to {MAX_DIGITS}, not {digits!r}.")
+        weight, (lower, upper) = _weight(theta), self._graphs
+        return lower.bound(weight, int(digits), up=False), upper.bound(weight, int(digits), up=True)
+
+    def inverse(self, excess: ArrayLike) -> Floats | float:
+        """The largest θ in [0, 1] with ψ(θ) ≤ excess, rounded up."""
+        return self.risk_bound(excess)
+
+    def risk_bound(self, excess: ArrayLike, noise: Tsybakov | None = None) -> Floats | float:
+        """An upper bound on R(f) - R*, from one on R_φ(f) - R_φ*, which includes the approximation error.
+
+        It is ψ⁻¹(excess), or better under a `Tsybakov` or `Massart` noise condition.
+        """
+        from ..certified.floats import as_floats, elementwise
+        from .arrays import inverses
+
+        excesses, graph = as_floats(excess, "Excess risks"), self._graphs[0]
+        if (excesses < 0).any():
+            raise PsiboundError(f"An excess risk is never negative, and one is {excesses.min()}.")
+        if noise is None:
+            return elementwise(partial(inverses, graph), excesses)
+        if not isinstance(noise, Tsybakov):
+            raise PsiboundError("noise is a Tsybakov(exponent, constant) or a Massart(h).")
+        bound = partial(graph.inverse_under_noise, exponent=noise.exponent, constant=noise.constant)
+        return elementwise(lambda flat: list(map(bound, flat.tolist())), excesses)
+
+    def witness(self, theta: Any, tolerance: float = 1e-9) -> Witness:
+        """A distribution and a classifier with R - R* = θ, whose surrogate excess is within `tolerance` of ψ(θ)."""
+        if not (weight := _weight(theta)).is_Rational or not 1e-200 <= float(exact(tolerance)):
+            raise PsiboundError("A witness needs a rational θ, and a tolerance of at least 1e-200.")
+        transform = self.decided()
+        return witness(self.problem(Region()), transform, weight, float(exact(tolerance)), self.heading())
+
+    def steps(self) -> Steps:
+        """The derivation, as a reader would check it. Print it, or take its `to_latex()` for an appendix."""
+        from .steps import Steps
+
+        return Steps(self)
+
+    def heading(self) -> list[Row]:
+        return self.loss.heading(self.assumptions)
+
+    def rows(self) -> list[Row]:
+        from .steps import overview
+
+        return overview(self)
+
+
+def _outside(found: str) -> PsiboundError:
+    return PsiboundError(f"θ is an excess 0-1 risk, or 2η - 1, so it lies in [-1, 1]; but {found}.")
+
+
+def _weight(value: Any) -> Expr:
+    number = exact(value)
+    size = Domain().sign(number) * number
+    if Domain().less(ONE, size):
+        raise _outside(f"it is {value}")
+    return size

@@ -1,0 +1,98 @@
+"""The expansion of ψ at 0, exact even where ψ has no closed form.
+
+Along an arc the risk has slope -o. Both θ and o are elementary in the score, so o is expanded in powers of θ by
+peeling one off after another, and then integrated. The powers need not be whole.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+import sympy as sp
+from sympy import Expr
+
+from ..certified.algebra import normal
+from ..certified.evaluate import BITS
+from ..certified.germs import Expansion, Germ, TooShort
+from ..certified.intervals import precision
+from ..certified.scale import UNIT
+from ..certified.signs import Domain, is_zero
+from ..errors import Undecided
+from ..symbols import alpha, theta
+from .curve import Arc, Source, number
+from .problem import ONE, ZERO
+from .transform import Transform, is_straight
+
+Terms = tuple[tuple[Expr, Expr], ...]
+"""Powers of θ with their coefficients, in rising order."""
+
+MAX_ORDER = 64
+
+
+def series(transform: Transform, order: int) -> Terms:
+    """The terms below θ**order."""
+    domain, segment = transform.domain, transform.segments[0]
+    sums: dict[Expr, Expr] = defaultdict(lambda: ZERO)
+    if is_straight(segment) or segment.gap is None:
+        sums[ONE] = segment.last / segment.high
+    else:
+        for side, source in ((1, segment.gap.best), (-1, segment.gap.wrong)):
+            for power, coefficient in _odd_part(source, order - 1, domain):
+                sums[power + 1] += side * coefficient / (power + 1)
+    powers = [power for power in domain.ordered(list(sums)) if domain.less(power, sp.Integer(order))]
+    return tuple((power, number(sums[power], domain)) for power in powers if not is_zero(sums[power], domain.sample))
+
+
+def leading_term(transform: Transform) -> Terms:
+    """The first term alone; none if ψ is 0 near 0."""
+    if transform.flat_until != 0:
+        return ()
+    for order in (3, 6, 16, MAX_ORDER):
+        if terms := series(transform, order):
+            return terms[:1]
+    raise Undecided(f"ψ is positive, but smaller than θ^{MAX_ORDER} near 0.")
+
+
+def as_expr(terms: Terms, remainder: Expr) -> Expr:
+    """Unevaluated, since SymPy would take a limit for each term to see whether the remainder absorbs it."""
+    return sp.Add(*(coefficient * theta**power for power, coefficient in terms), remainder, evaluate=False)
+
+
+def _odd_part(source: Source, order: int, domain: Domain) -> list[tuple[Expr, Expr]]:
+    """The terms of o(θ) below θ**order."""
+    start = source.at(ZERO, domain)
+    if not isinstance(source, Arc):
+        return [(ZERO, start.odd)]
+    weight, point = source.along(alpha)
+    for length in (3, order + 2, 2 * order + 4):
+        try:
+            with precision(BITS):
+                expansion = Expansion(domain, alpha, start.score, source.branch.direction, length)
+                return _peel(expansion(point.odd), expansion(weight), order, expansion)
+        except TooShort as error:
+            reason = error
+    raise Undecided(f"The series of ψ at 0 is out of reach: {reason}.")
+
+
+def _peel(rest: Germ, weight: Germ, order: int, expansion: Expansion) -> list[tuple[Expr, Expr]]:
+    domain, terms = expansion.domain, []
+    if not weight.terms:
+        raise TooShort("its leading terms cancel")
+    unit, scale = weight.terms[0]
+    base, exponent = next(iter(unit.powers))
+    powers = {ZERO: expansion.constant(ONE)}
+    while rest.order is not None:
+        power = normal(dict(rest.order.powers).get(base, ZERO) / exponent, domain.sample)
+        if expansion.compare(rest.order, expansion.times(UNIT, unit, sp.Integer(order))) <= 0:
+            break
+        if not rest.terms:
+            raise TooShort("its leading terms cancel")
+        if rest.order != expansion.times(UNIT, unit, power):
+            raise Undecided("Near 0, ψ is not a series in powers of θ.")
+        terms.append((power, coefficient := normal(rest.terms[0][1] / scale**power, domain.sample)))
+        if power not in powers:
+            known = power - 1 in powers
+            powers[power] = expansion.multiply(powers[power - 1], weight) if known else expansion.power(weight, power)
+        peeled = expansion.multiply(expansion.constant(-coefficient), powers[power])
+        rest = expansion.add(Germ(rest.terms[1:], rest.remainder), Germ(peeled.terms[1:], peeled.remainder))
+    return terms

@@ -1,0 +1,164 @@
+"""From the minimisers to ψ: ψ̃ = H⁻ - H, and ψ is its greatest convex minorant.
+
+The minorant is the same problem over again. The graph of ψ̃ is the curve θ ↦ (-θ, ψ̃(θ)), and the points of it that
+minimise some weighted sum of the two coordinates are those where ψ touches ψ̃. Straight bridges join them.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from sympy import Expr
+
+from ..certified.implicit import is_implicit
+from ..certified.signs import Domain
+from ..certified.solve import Span
+from ..certified.tidy import tidy
+from ..symbols import theta
+from .curve import Arc, Path, Point, Source, Stretch, difference, number
+from .envelope import aligned, envelope, lower
+from .problem import ONE, ZERO, Contest
+
+
+@dataclass(frozen=True, eq=False)
+class Gap:
+    """ψ̃ on an interval: the risk of the best wrong score, less that of the best score."""
+
+    span: Span
+    wrong: Source
+    best: Source
+
+    @property
+    def is_zero(self) -> bool:
+        return self.wrong == self.best
+
+    @cached_property
+    def expr(self) -> Expr:
+        return ZERO if self.is_zero else written(self.wrong.risk - self.best.risk, self.span)
+
+    def value(self, weight: Expr) -> Expr:
+        domain = self.span.domain
+        if self.is_zero:
+            return ZERO
+        wrong, best = (source.at(weight, domain).risk_at(weight, domain) for source in (self.wrong, self.best))
+        return number(wrong - best, domain)
+
+    def slope(self, weight: Expr) -> Expr:
+        domain = self.span.domain
+        return ZERO if self.is_zero else difference(*(s.at(weight, domain).odd for s in (self.best, self.wrong)))
+
+
+@dataclass(frozen=True)
+class Segment:
+    """ψ on an interval, with its values at the ends. It is part of a gap, or else a straight bridge."""
+
+    low: Expr
+    high: Expr
+    expr: Expr
+    first: Expr
+    last: Expr
+    gap: Gap | None = None
+
+
+def written(expr: Expr, span: Span) -> Expr:
+    return expr if is_implicit(expr) else tidy(expr, span.sample, span.x)
+
+
+@dataclass(frozen=True, eq=False)
+class Transform:
+    contests: list[Contest]
+    domain: Domain
+
+    @cached_property
+    def best(self) -> list[list[Stretch]]:
+        """For each contest, the minimiser over all scores."""
+        return [lower(contest.wrong, contest.right, self.domain) for contest in self.contests]
+
+    @cached_property
+    def gaps(self) -> list[list[Gap]]:
+        """ψ̃ for each contest."""
+        return [
+            [
+                Gap(Span(theta, low, high, self.domain), wrong, least)
+                for low, high, wrong, least in aligned(contest.wrong, best, self.domain)
+                if wrong and least
+            ]
+            for contest, best in zip(self.contests, self.best, strict=True)
+        ]
+
+    @cached_property
+    def is_already_convex(self) -> bool:
+        """H is concave, so ψ̃ is convex if H⁻ is a line."""
+        (first, *others), gaps = self.contests, self.gaps[0]
+        is_line = len(first.wrong) == 1 and isinstance(first.wrong[0].source, Point)
+        return not others and (all(gap.is_zero for gap in gaps) or (is_line and self._heights(gaps)[0] == 0))
+
+    def _heights(self, gaps: list[Gap]) -> list[Expr]:
+        """ψ̃ at the ends of the gaps."""
+        inner = [ZERO if b.is_zero else a.value(a.span.high) for a, b in zip(gaps, gaps[1:], strict=False)]
+        start = gaps[0].value(ZERO)
+        return [start if self.domain.sign(start) else ZERO, *inner, gaps[-1].value(ONE)]
+
+    @cached_property
+    def segments(self) -> list[Segment]:
+        if not self.is_already_convex:
+            return self._joined(self._minorant())
+        gaps, heights = self.gaps[0], self._heights(self.gaps[0])
+        parts = zip(gaps, heights, heights[1:], strict=False)
+        return self._joined([Segment(g.span.low, g.span.high, g.expr, a, b, g) for g, a, b in parts])
+
+    def _minorant(self) -> list[Segment]:
+        origin = Point(ZERO, ZERO, ZERO)
+        paths = {}
+        for gaps in self.gaps:
+            cuts = [ZERO, *(gap.span.high for gap in gaps)]
+            corners = [Point(cut, -cut, height) for cut, height in zip(cuts, self._heights(gaps), strict=True)]
+            paths |= {_graph(gap, a, b): gap for gap, a, b in zip(gaps, corners, corners[1:], strict=False)}
+        segments, reached = [], origin
+        for stretch in envelope(list(paths), [origin], self.domain):
+            first, last = (stretch.source.at(end, self.domain) for end in (stretch.low, stretch.high))
+            if self.domain.less(reached.score, first.score):
+                segments.append(self._bridge(reached, first))
+            if isinstance(stretch.source, Arc):
+                gap = paths[stretch.source.branch.path]
+                low, high, *heights = (number(v, self.domain) for v in (first.score, last.score, first.negative, last.negative))
+                segments.append(Segment(low, high, gap.expr, *heights, gap))
+            reached = last
+        return segments
+
+    def _bridge(self, start: Point, stop: Point) -> Segment:
+        low, high, first, last = (number(v, self.domain) for v in (start.score, stop.score, start.negative, stop.negative))
+        slope = number((last - first) / (high - low), self.domain)
+        line = written(first + slope * (theta - low), Span(theta, low, high, self.domain))
+        return Segment(low, high, line, first, last)
+
+    def _joined(self, segments: list[Segment]) -> list[Segment]:
+        """Neighbours that are the same straight line become one."""
+        joined = segments[:1]
+        for segment in segments[1:]:
+            before = joined[-1]
+            if before.expr == segment.expr and is_straight(segment):
+                joined[-1] = Segment(before.low, segment.high, before.expr, before.first, segment.last)
+            else:
+                joined.append(segment)
+        return joined
+
+    @property
+    def flat_until(self) -> Expr:
+        """The largest θ at which ψ is 0."""
+        flat = [segment.high for segment in self.segments if self.domain.sign(segment.last) == 0]
+        return flat[-1] if flat else ZERO
+
+
+def is_straight(segment: Segment) -> bool:
+    gap = segment.gap
+    return gap is None or gap.is_zero or (isinstance(gap.wrong, Point) and isinstance(gap.best, Point))
+
+
+def _graph(gap: Gap, first: Point, last: Point) -> Path:
+    """A line less an arc is convex, an arc less a line is concave, and the difference of two arcs may be either."""
+    slope = ZERO if gap.is_zero else gap.best.odd - gap.wrong.odd
+    bend = -1 if gap.is_zero or isinstance(gap.best, Point) else 1 if isinstance(gap.wrong, Point) else None
+    rates = (-ONE, gap.slope(gap.span.low)), (-ONE, gap.slope(gap.span.high))
+    return Path(gap.span, (-theta, gap.expr), (-ONE, slope), (first, last), bend, rates)

@@ -1,0 +1,131 @@
+"""A distribution and a classifier that attain the bound ψ(R - R*) ≤ R_φ - R_φ*.
+
+Where ψ touches ψ̃ one atom will do. Under a bridge, two atoms sit at its ends, weighted to give the wanted excess.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+
+import sympy as sp
+from flint import arb
+from sympy import Expr
+
+from ..atoms import Atom
+from ..certified.evaluate import ball, refine
+from ..certified.intervals import float_above, simplest_between
+from ..certified.signs import Domain, inner_ends, is_infinite, is_zero
+from ..errors import Undecided
+from ..result import Equation, Maths, Part, Result, Row, listed, round_safely, row
+from ..symbols import eta
+from .curve import Point
+from .graph import Graph
+from .problem import ONE, ZERO, Problem
+from .transform import Gap, Transform
+
+_DIGITS = (1, 2, 3, 4, 6, 8, 10, 13, 16, 24, 32, 64, 128, 320)
+_NEARNESS = [sp.Rational(1, 10**k) for k in _DIGITS]
+
+
+class Witness(Result):
+    """At most two atoms, on each of which the classifier's score has the wrong sign.
+
+    Attributes
+    ----------
+    atoms : tuple
+        Each has a rational `mass` and `eta`, and an exact `score`. A score of 0 predicts -1.
+    excess_risk : Rational
+        R(f) - R*, exactly.
+    excess_surrogate : float
+        R_φ(f) - R_φ*, rounded up.
+    """
+
+    atoms: tuple[Atom, ...]
+    excess_risk: sp.Rational
+    excess_surrogate: float
+    _heading: tuple[Row, ...]
+
+    def __init__(self, atoms: Sequence[Atom], excess: sp.Rational, surrogate: float, heading: Sequence[Row]) -> None:
+        self.__dict__.update(atoms=tuple(atoms), excess_risk=excess, excess_surrogate=surrogate, _heading=tuple(heading))
+
+    def _described(self, atom: Atom) -> list[Part]:
+        return ["mass ", atom.mass, ", ", Equation(eta, atom.eta), ", ", Equation(Maths("f", "f"), atom.score)]
+
+    def _excesses(self) -> tuple[Equation, Equation]:
+        shown = f"{float(round_safely(sp.Rational(self.excess_surrogate), 6, up=True)):.6g}"
+        return (
+            Equation(Maths("R − R*", "R - R^*"), self.excess_risk),
+            Equation(Maths("R_φ − R_φ*", r"R_\varphi - R_\varphi^*"), Maths.number(shown), Maths("≤", r"\le")),
+        )
+
+    def summary(self) -> list[Part]:
+        atoms = [part for atom in self.atoms for part in (*self._described(atom), "; ")]
+        return [*atoms, *listed(self._excesses(), " while ")]
+
+    def rows(self) -> list[Row]:
+        atoms = [row(f"atom {i}", *self._described(a), data=vars(a)) for i, a in enumerate(self.atoms, 1)]
+        risk, surrogate = self._excesses()
+        excesses = row("excess risk", risk, data=self.excess_risk), row("excess surrogate", surrogate, data=self.excess_surrogate)
+        return [*self._heading, *atoms, *excesses]
+
+
+def witness(problem: Problem, transform: Transform, weight: sp.Rational, tolerance: float, heading: list[Row]) -> Witness:
+    """Ever closer approximations of the ideal atoms and scores, until the excess is proved to be within tolerance."""
+    domain = transform.domain
+    segment = next(s for s in transform.segments if domain.compare(weight, s.high) <= 0)
+    touches = segment.gap or weight in (segment.low, segment.high) or _is_on_gap(transform, segment.expr, weight)
+    bits = 100 + max(0, -math.frexp(tolerance)[1])
+    goal = Graph(transform.segments).value(weight, bits)
+    far = [sp.exp(-sp.Integer(10) ** k) for k in _DIGITS[:9]]
+    for nearness, reach in [*zip(_NEARNESS, _NEARNESS, strict=True), *((_NEARNESS[-3], distance) for distance in far)]:
+        if touches:
+            shares = {weight: ONE}
+        else:
+            low, high = _near(segment.low, ZERO, weight, nearness), _near(segment.high, weight, ONE, nearness)
+            shares = {low: (high - weight) / (high - low), high: (weight - low) / (high - low)}
+        atoms, excess = [], ZERO
+        for end, mass in shares.items():
+            gap = _gap_at(transform, end)
+            atoms.append(Atom(mass, (1 + end) / 2, _score(gap.wrong.at(end, domain), reach, problem)))
+            least = gap.best.at(end, domain).risk_at(end, domain)
+            excess += mass * (atoms[-1].risk(problem.on_positive, problem.on_negative) - least)
+        value = refine(lambda excess=excess: ball(excess), bits, arb(tolerance) / 2**60)
+        if value - goal <= tolerance:
+            return Witness(atoms, weight, 0.0 if is_zero(excess) else float_above(value), heading)
+    raise Undecided(f"The bound is approached too slowly to come within {tolerance}. Ask for a larger tolerance.")
+
+
+def _gap_at(transform: Transform, weight: Expr) -> Gap:
+    """The gap that holds a θ; at a corner, the one whose wrong score is attained, if either is."""
+    domain = transform.domain
+    gaps = [g for g in transform.gaps[0] if not (domain.less(weight, g.span.low) or domain.less(g.span.high, weight))]
+    return min(gaps, key=lambda gap: abs(gap.wrong.at(weight, domain).side))
+
+
+def _is_on_gap(transform: Transform, expr: Expr, weight: Expr) -> bool:
+    return _gap_at(transform, weight).expr == expr
+
+
+def _near(value: Expr, low: Expr, high: Expr, nearness: sp.Rational) -> sp.Rational:
+    """A short rational near a value that lies in [low, high], and strictly inside unless it is the value."""
+    if value.is_Rational:
+        return value
+    domain = Domain()
+    start, stop = inner_ends(domain.max(low, value - nearness), domain.min(high, value + nearness))
+    margin = (stop - start) / Fraction(16)
+    return sp.Rational(simplest_between(start + margin, stop - margin))
+
+
+def _score(point: Point, reach: Expr, problem: Problem) -> Expr:
+    """A score of the wrong sign whose losses are those of the point, or tend to them with `reach`."""
+    score, domain = point.score, problem.domain
+    if is_infinite(score):
+        return -1 / reach
+    if point.side:
+        return domain.min(score + point.side * reach, ZERO)
+    corners = problem.on_positive.breakpoints + problem.on_negative.breakpoints
+    if any(domain.compare(score, corner) == 0 for corner in corners):
+        return score
+    return _near(score, -sp.oo, ZERO, reach if reach.is_Rational else _NEARNESS[-3])

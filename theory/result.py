@@ -1,0 +1,170 @@
+"""What every result shares: it lists its rows once, and text, LaTeX, HTML and JSON follow from them."""
+
+from __future__ import annotations
+
+import html
+import json
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from typing import Any
+
+import sympy as sp
+
+from .notation.printing import latex, text
+
+
+@dataclass(frozen=True)
+class Maths:
+    """A piece of mathematics that is not an expression, such as H⁻(η), in both its spellings."""
+
+    text: str
+    latex: str
+
+    @staticmethod
+    def number(shown: str) -> Maths:
+        return Maths(shown, re.sub(r"e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", shown))
+
+
+@dataclass(frozen=True)
+class Equation:
+    left: Maths | sp.Basic
+    right: Maths | Equation | sp.Basic
+    relation: Maths = Maths("=", "=")
+
+
+Part = str | Maths | Equation | sp.Basic
+"""A string is prose, and is escaped. Everything else is mathematics."""
+
+
+@dataclass(frozen=True)
+class Row:
+    """A labelled line. `data` is its value in JSON, and is the line's text by default."""
+
+    label: str
+    parts: tuple[Part, ...]
+    data: Any = field(default=..., compare=False)
+
+    def entry(self) -> tuple[str, Any]:
+        return self.label.replace(" ", "_"), as_text(*self.parts) if self.data is ... else as_json(self.data)
+
+
+def row(label: str, *parts: Part, data: Any = ...) -> Row:
+    return Row(label, parts, data)
+
+
+def formula(label: str, left: Maths, right: sp.Basic) -> Row:
+    return Row(label, (Equation(left, right),), right)
+
+
+def listed(items: Iterable[Part], separator: str = ", ") -> list[Part]:
+    return [part for item in items for part in (separator, item)][1:]
+
+
+def as_text(*parts: Part) -> str:
+    def show(part: Part) -> str:
+        if isinstance(part, Equation):
+            head = f"{show(part.left)} {part.relation.text} "
+            return head + show(part.right).replace("\n", "\n" + " " * len(head))
+        return part if isinstance(part, str) else part.text if isinstance(part, Maths) else text(part)
+
+    shown = ""
+    for part in parts:
+        column = 0 if isinstance(part, str) else len(shown.rpartition("\n")[2])
+        shown += show(part).replace("\n", "\n" + " " * column)
+    return shown
+
+
+def as_maths(part: Maths | Equation | sp.Basic) -> str:
+    if isinstance(part, Equation):
+        return f"{as_maths(part.left)} {part.relation.latex} {as_maths(part.right)}"
+    return part.latex if isinstance(part, Maths) else latex(part)
+
+
+_GREEK = dict(zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ", (
+    "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon varphi chi "
+    "psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"
+).split(), strict=True))  # fmt: skip
+_ESCAPES = {
+    **{c: "\\" + c for c in "#$%&_{}"},
+    **{c: rf"\({command}\)" for c, command in {"<": "<", ">": ">", "|": "|", "−": "-", "≤": r"\le", "≥": r"\ge"}.items()},
+    **{c: rf"\(\{name}\)" for c, name in _GREEK.items()},
+    "\\": r"\textbackslash{}",
+    "^": r"\textasciicircum{}",
+    "~": r"\textasciitilde{}",
+    "[": "{[}",
+    "]": "{]}",
+}
+
+
+def escape(prose: str) -> str:
+    """Prose for pdflatex. A character outside ASCII and Greek that it may not know is written as its code point."""
+    return re.sub(r"[^ -~À-ÿ]", lambda m: f"U+{ord(m[0]):04X}", " ".join(prose.split("\n")).translate(str.maketrans(_ESCAPES)))
+
+
+def as_latex(*parts: Part) -> str:
+    return "".join(escape(part) if isinstance(part, str) else rf"\({as_maths(part)}\)" for part in parts)
+
+
+def as_json(value: Any) -> Any:
+    """An exact value is its SymPy text, with its LaTeX beside it."""
+    if isinstance(value, sp.Basic):
+        return {"sympy": str(value), "latex": latex(value)}
+    if isinstance(value, Result):
+        return value.to_dict()
+    if isinstance(value, dict):
+        return {key: as_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(as_json, value))
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def round_safely(value: sp.Rational, digits: int, up: bool) -> Decimal:
+    """To so many significant digits, toward plus infinity if `up`, and else toward minus infinity."""
+    context = Context(prec=digits, rounding=ROUND_CEILING if up else ROUND_FLOOR, Emin=-(10**9), Emax=10**9)
+    return context.divide(Decimal(value.p), Decimal(value.q))
+
+
+class Result:
+    """An immutable result that can show itself."""
+
+    def rows(self) -> list[Row]:
+        raise NotImplementedError
+
+    def summary(self) -> list[Part]:
+        """The gist, for a line of another result."""
+        return list(self.rows()[-1].parts)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"{type(self).__name__} is immutable")
+
+    def __repr__(self) -> str:
+        rows = self.rows()
+        width = max(len(row.label) for row in rows) + 2
+        return "\n".join(r.label.ljust(width) + as_text(*r.parts).replace("\n", "\n" + " " * width) for r in rows)
+
+    def to_latex(self) -> str:
+        """A description list, which needs only amsmath and amssymb."""
+        items = (rf"  \item[{escape(r.label[:1].upper() + r.label[1:])}] {as_latex(*r.parts)}" for r in self.rows())
+        return "\n".join([r"\begin{description}", *items, r"\end{description}"])
+
+    def to_dict(self) -> dict[str, Any]:
+        return dict(map(Row.entry, self.rows()))
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_dict(), indent=2)
+
+    def _repr_html_(self) -> str:
+        def cell(parts: tuple[Part, ...]) -> str:
+            return "".join(
+                f'<span class="tex2jax_ignore mathjax_ignore">{html.escape(part)}</span>'
+                if isinstance(part, str)
+                else rf"\({html.escape(as_maths(part))}\)"
+                for part in parts
+            )
+
+        left = 'style="text-align: left"'
+        lines = (f"<tr><th {left}>{html.escape(r.label)}</th><td {left}>{cell(r.parts)}</td></tr>" for r in self.rows())
+        return f"<table>{''.join(lines)}</table>"
