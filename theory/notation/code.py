@@ -38,7 +38,9 @@ class Code:
             raise source.error(f"The formula is nested past the limit of {MAX_NESTING} levels.", 0) from None
         self.statements = tree.body
         self.nodes = list(ast.walk(tree))
-        self.names = {node.id for node in self.nodes if isinstance(node, ast.Name)}
+        names = [node for node in self.nodes if isinstance(node, ast.Name)]
+        self.names = {node.id for node in names if isinstance(node.ctx, ast.Load)}
+        self.assigned = {node.id for node in names if isinstance(node.ctx, ast.Store)}
 
     def span(self, node: ast.expr | ast.stmt) -> tuple[int, int]:
         """Return where a node starts and ends in the source."""
@@ -57,9 +59,9 @@ class Code:
         """Return an error that points at a node."""
         return self.source.error(message, *self.span(node))
 
-    def at(self, node: ast.expr | ast.stmt) -> AbstractContextManager[None]:
-        """Give a node's place to any error that has none yet."""
-        return self.source.at(*self.span(node))
+    def step(self, node: ast.expr | ast.stmt) -> AbstractContextManager[None]:
+        """Count a step of reading, and give a node's place to any error that has none yet."""
+        return self.source.step(*self.span(node))
 
 
 def parse(source: Source) -> Code | None:
@@ -69,7 +71,7 @@ def parse(source: Source) -> Code | None:
     is_code = is_program or bool(_LIBRARY.search(text))
     if is_code:
         text = text.replace("−", "-").replace("\xa0", " ")
-    if not is_program and (_DOUBTFUL.search(text) or "\\" in text.replace("\\\n", "")):
+    if not is_program and _DOUBTFUL.search(text):
         return None
     # Python would read eᶻ as the name ez, and warns of 2z.
     foreign = re.search("|".join(re.escape(c) for c in {"\0", *text} if _is_foreign(c, is_code)), text)
@@ -87,7 +89,7 @@ def parse(source: Source) -> Code | None:
         raise source.error(f"This is not valid Python: {error.msg}.", origins[min(index, len(origins) - 1)]) from None
     if not code.statements:
         raise source.error("The formula is empty. Give one such as exp(-z).", 0)
-    if not is_program and any(isinstance(statement, ast.Expr) for statement in code.statements[:-1]):
+    if not is_program and any(_is_unused(statement, code) for statement in code.statements[:-1]):
         return None
     return code if is_code or not any(_is_maths(node, code) for node in code.nodes) else None
 
@@ -112,28 +114,29 @@ def _as_python(text: str) -> tuple[str, list[int]]:
     return "".join(characters), origins
 
 
+def _is_unused(statement: ast.stmt, code: Code) -> bool:
+    """Tell whether a line is lost on those after it, as when the formula comes first and its definitions follow."""
+    match statement:
+        case ast.Assign([ast.Name(name)]):
+            return not re.search(rf"\b{name}\b", code.source.text[code.span(statement)[1] :])
+    return isinstance(statement, ast.Expr)
+
+
 def _is_maths(node: ast.AST, code: Code) -> bool:
     match node:
         case ast.Call(ast.Name(name), [ast.Name(point)]) if is_score(name, point):
             return False
-        case ast.Call(ast.Name(name), arguments):
-            is_known = functions.is_function(name) or name in {"S", "Integer"}
-            return not is_known and not any(
-                isinstance(argument, ast.Constant) and isinstance(argument.value, str) for argument in arguments
-            )
+        case ast.Call(ast.Name(name)):
+            return not (functions.is_function(name) or name in {"S", "Integer"})
         case ast.Call(function):
             return not isinstance(function, ast.Attribute)
-        case ast.Name(name, ast.Load()):
-            is_local = (
-                any(isinstance(n, ast.Name) and n.id == name and isinstance(n.ctx, ast.Store) for n in code.nodes)
-                if is_glued(name, code.names)
-                else True
-            )
-            return not (is_local or functions.is_function(name) or name in code.source.declared)
+        case ast.Name(name):
+            is_known = name in code.assigned or name in code.source.declared or functions.is_function(name)
+            return not is_known and is_glued(name, code.names)
         case ast.List(items):
             return len(items) == 1
-        case ast.Assign(_, value):
-            return isinstance(value, ast.Tuple) and len(code.statements) == 1
+        case ast.Assign(_, ast.Tuple()):
+            return len(code.statements) == 1
         case ast.Expr(ast.Tuple(items)):
-            return not all(isinstance(item, ast.Compare) for item in items)
+            return not all(isinstance(item, ast.Compare | ast.Name) for item in items)
     return isinstance(node, ast.Subscript | ast.Set | ast.In | ast.NotIn | ast.AnnAssign)

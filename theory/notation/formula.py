@@ -21,6 +21,8 @@ _ESCAPED = re.compile(
     r"[\a\b\f\v]|\t(?:anh?|ext\w*|frac|heta|au|imes|op|ilde)\b(?!\s*=)|\tfrac\d|\r(?:ight|ho|[vV]ert|angle|brace|m)\b"
     r"|\n(?:eq|eg|otin)\b|(?<=[-+*/({^])\nu\b"
 )
+#: A comma between digits, where other arguments are parted in another way or the digit before it is a lone zero.
+_DECIMAL_COMMA = re.compile(r"(?:[-+*/] ?0|(?:max|min)[({][^(){}]*(?:, |;)[^(){}]*\d),(?=\d)|(?:max|min)[({][^(){}]*\d,(?=\d[^(){}]*(?:, |;))")
 
 
 def read(spec: object, declared: Collection[str] = ()) -> Formula:
@@ -102,6 +104,8 @@ def _source(text: str, declared: Collection[str]) -> Source:
     source = Source(re.sub(r"\r\n?", "\n", text.lstrip("\ufeff")), declared)
     if not source.text.strip():
         raise PsiboundError("The formula is empty. Give one such as exp(-z).")
+    if comma := _DECIMAL_COMMA.search(source.text):
+        raise source.error("This may be a decimal comma. Write a decimal point, or a space after it.", comma.end() - 1)
     depth = 0
     for bracket in re.finditer(r"[(\[{]|([)\]}])", source.text):
         depth += -1 if bracket[1] else 1
@@ -117,7 +121,7 @@ def _from_sympy(spec: sp.Basic) -> Formula:
     expr = algebra.finished(symbolic.rebuild(body))
     if any(power.base == sp.Symbol("e", real=True) and not power.exp.is_number for power in expr.atoms(sp.Pow)):
         raise PsiboundError("Here `e` is a symbol, not Euler's number. Write sympy.exp(...), or choose another name.")
-    carried = {name: holds for name, holds in symbolic.carried_assumptions(body).items()}
+    carried = symbolic.carried_assumptions(body)
     relations = tuple(part for holds in carried.values() for part in sp.And.make_args(holds) if part != sp.true)
     return Formula(
         expr,

@@ -85,8 +85,8 @@ def _factor_rank(factor: sp.Expr) -> int:
     if factor.is_Number:
         return 0
     if base.is_Atom:
-        return 1 if base.is_number else 2
-    return 3 if base.is_Add else 4
+        return 1 if base.is_number else 3 if getattr(base, "name", "") in {"alpha", "theta"} else 2
+    return 4 if base.is_Add else 5
 
 
 def _term_rank(term: sp.Expr) -> tuple:

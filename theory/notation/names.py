@@ -58,6 +58,8 @@ def is_glued(word: str, others: Collection[str]) -> bool:
         return False
     if re.fullmatch(r"[A-Za-z]?y(_i)?[fhF]x?|[A-Za-z]{1,2}[xz]|e\d+[a-z]", word):
         return True
+    if re.fullmatch(r"(exp|log|ln|tanh|sqrt|alpha|beta|gamma|lambda|theta)[xzuvt]", word):
+        return True
     if re.fullmatch(r"[xzuvtm][23]", word):
         return word[0] in others
     return len(word) == 2 and word.isalpha() and any(letter in "xzytuvmeXZY" or letter in others for letter in word)

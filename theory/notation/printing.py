@@ -206,7 +206,7 @@ class _Latex(_Style, LatexPrinter):
     def product(self, factors: Sequence[str]) -> str:
         joined, *rest = factors or ["1"]
         for factor in rest:
-            if factor[0].isdigit():
+            if factor[0].isdigit() or re.search(r"(^| )\\mathrm", f"{joined} {factor}"):
                 joined += r" \cdot "
             elif factor.startswith(("(", r"\left(")) and not re.search(r"(^\d+|\))$", joined):
                 joined += r" \, "  # so that k (1 - z) does not look like a function of 1 - z

@@ -17,15 +17,19 @@ from . import algebra, functions
 from .code import Code
 from .functions import CONSTANTS, MODULES, Value
 from .names import is_score
-from .source import MAX_NESTING, NotationError
+from .source import NotationError
 from .statement import Formula
 
 Scope = Mapping[str, Value]
 
-MAX_STEPS = 20_000
 _OPERATORS = {ast.Pow: "pow", ast.BitAnd: "and", ast.BitOr: "or", ast.MatMult: "dot"}
 _RELATIONS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="}
 _TYPES = re.compile(r"b?float\d*|double|u?int\d*|long|bool_?|dtype")
+_UNSET = object()
+
+
+class _Unset(NotationError):
+    """A local name was used on a path that gave it no value."""
 
 
 def read_formula(code: Code) -> Formula:
@@ -49,7 +53,7 @@ def read_formula(code: Code) -> Formula:
         value = reader.run(statements, {})
     if value is None:
         raise code.error("This code returns no value. End it with `return` and the formula.", last)
-    with code.at(last):
+    with code.step(last):
         expr = algebra.finished(value)
     return Formula(expr, tuple(arguments.values()), spellings=tuple(code.source.spellings.items()))
 
@@ -66,12 +70,10 @@ def read_clauses(code: Code) -> list[Value]:
 
 
 class _Reader:
-    """Gives values to the nodes of one piece of code, and counts the work."""
+    """Gives values to the nodes of one piece of code."""
 
     def __init__(self, code: Code) -> None:
         self.code = code
-        self.steps = 0
-        self.depth = 0
 
     def signature(self, function: ast.FunctionDef | ast.Lambda, scope: Scope) -> tuple[Scope, Scope]:
         """Return a symbol for each argument without a default, and the value of each with one."""
@@ -101,7 +103,7 @@ class _Reader:
                 return statement.value and self.value(statement.value, scope)
             if isinstance(statement, ast.If):
                 rest = statements[index + 1 :]
-                with self.code.at(statement.test):
+                with self.code.step(statement.test):
                     holds = algebra.condition(self.value(statement.test, scope))
                     if holds in (sp.true, sp.false):
                         return self.path([*(statement.body if holds else statement.orelse), *rest], scope)
@@ -111,22 +113,19 @@ class _Reader:
         return None
 
     def path(self, statements: Sequence[ast.stmt], scope: Scope) -> Value:
-        self.depth += 1
         try:
             return self.run(statements, scope)
         except _Unset:
             return None  # as in `if z < 0: a = 1` then `elif z >= 0: a = 0`, whose third path is never taken
-        finally:
-            self.depth -= 1
 
     def assign(self, statement: ast.stmt, scope: Scope) -> dict[str, Value]:
         match statement:
             case ast.Assign([ast.Name(name)], node) | ast.AnnAssign(ast.Name(name), _, ast.expr() as node):
                 return {**scope, name: self.value(node, scope)}
             case ast.Assign([ast.Tuple(names)], ast.Tuple(nodes)) if len(names) == len(nodes):
-                if targets := [name.id for name in names if isinstance(name, ast.Name)]:
-                    if len(targets) == len(nodes):
-                        return {**scope, **dict(zip(targets, self.values(nodes, scope), strict=True))}
+                targets = [name.id for name in names if isinstance(name, ast.Name)]
+                if len(targets) == len(nodes):
+                    return {**scope, **dict(zip(targets, self.values(nodes, scope), strict=True))}
             case ast.AugAssign(ast.Name(name) as target, operator, node):
                 whole = ast.copy_location(ast.BinOp(target, operator, node), statement)
                 return {**scope, name: self.value(whole, scope)}
@@ -144,17 +143,8 @@ class _Reader:
         return [self.value(node, scope) for node in nodes]
 
     def value(self, node: ast.expr, scope: Scope) -> Value:
-        self.steps += 1
-        if self.steps > MAX_STEPS:
-            raise self.code.error(f"Following every path of this code is past the limit of {MAX_STEPS} steps.", node)
-        if self.depth > MAX_NESTING + algebra.MAX_DEPTH:
-            raise self.code.error(f"The formula is nested past the limit of {MAX_NESTING} levels.", node)
-        self.depth += 1
-        try:
-            with self.code.at(node):
-                return self.meaning(node, scope)
-        finally:
-            self.depth -= 1
+        with self.code.step(node):
+            return self.meaning(node, scope)
 
     def meaning(self, node: ast.expr, scope: Scope) -> Value:
         match node:
@@ -279,10 +269,3 @@ class _Reader:
             raise PsiboundError(f"The second argument of this `{name}` is an axis. Write `{name}imum`.")
         keywords = {keyword.arg or "**": self.value(keyword.value, scope) for keyword in node.keywords}
         return functions.call(name, self.values(nodes, scope), keywords)
-
-
-_UNSET = object()
-
-
-class _Unset(NotationError):
-    """A local name was used on a path that gave it no value."""

@@ -11,6 +11,7 @@ from .names import canonical_name
 
 MAX_LENGTH = 10_000
 MAX_NESTING = 64
+MAX_STEPS = 20_000
 _SHOWN = 50  # characters on each side of the caret
 
 
@@ -25,6 +26,8 @@ class Source:
     text: str
     declared: Collection[str] = ()
     spellings: dict[str, str] = field(default_factory=dict)
+    _steps: int = 0
+    _depth: int = 0
 
     def symbol(self, name: str, typed: str | None = None) -> sp.Symbol:
         """Return the symbol of a name, and note how it was typed."""
@@ -55,3 +58,18 @@ class Source:
             raise
         except PsiboundError as error:
             raise self.error(str(error), start, end) from None
+
+    @contextmanager
+    def step(self, start: int, end: int) -> Iterator[None]:
+        """As `at`, for one step of a reader. Definitions and branches can make short text take many."""
+        self._steps += 1
+        if self._steps > MAX_STEPS:
+            raise self.error(f"Reading this is past the limit of {MAX_STEPS} steps. Simplify it.", start, end)
+        if self._depth > 2 * MAX_NESTING:
+            raise self.error("The formula is nested past the limit, or a name is defined by itself.", start, end)
+        self._depth += 1
+        try:
+            with self.at(start, end):
+                yield
+        finally:
+            self._depth -= 1

@@ -1,0 +1,331 @@
+"""Give values to the trees of the grammar.
+
+The hard part is factors side by side: ``k(1 - z)`` is a product, ``σ(z)`` a call, ``f(x)`` a score, ``1[z < 0]`` an
+indicator, and ``g(1 - z)`` could be any of them.
+"""
+
+from collections import deque
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import sympy as sp
+
+from ..errors import PsiboundError
+from . import algebra, functions
+from .functions import CONSTANTS, ONE, Value
+from .grammar import Node, bare, edge, is_condition, items, kind, opening, span
+from .names import LETTERS, canonical_name, is_score
+from .source import Source
+
+_USUALLY_FUNCTIONS = frozenset(
+    {"f", "g", "h", "l", "F", "G", "H", "L", "S", "V", "W", "I", "P", "N"}
+    | {"ell", "phi", "psi", "rho", "sigma", "chi", "Gamma", "Theta", "Psi"}
+)
+_WORDS = {"true": sp.true, "True": sp.true, "false": sp.false, "False": sp.false}
+
+
+@dataclass(frozen=True)
+class Definition:
+    """The right-hand side of ``where u = ...`` or ``where g(t) = ...``, and the names in its brackets."""
+
+    arguments: tuple[str, ...]
+    body: Node
+
+
+class Terms:
+    """Reads the nodes of one tree. Each rule of the grammar has a method of its name."""
+
+    def __init__(self, source: Source, tree: Node, definitions: Mapping[str, Definition]) -> None:
+        self.source = source
+        self.definitions = definitions
+        self.used: set[str] = set()
+        self.local: Mapping[str, Value] = {}
+        #: The names that stand somewhere without a bracket after them, and so are no functions.
+        self.numbers = set(source.declared) | {
+            canonical_name(edge(factor, 0).value)
+            for run in tree.find_data("run")
+            for factor, following in pairwise([*run.children, None])
+            if following is None or not opening(following)
+        }
+
+    def value(self, node: Node) -> Value:
+        """Return the value of a node: an expression, a condition, or a tuple of them."""
+        with self.source.step(*span(node)):
+            if kind(node) == "NUMBER":
+                return algebra.decimal(node.value)
+            if kind(node) == "NAME":
+                return self.name(node)
+            if kind(node) in {"FUNCTION", "INDICATOR"}:
+                raise PsiboundError(f"`{self.typed(node)}` needs an argument. In an exponent, put the call in brackets.")
+            return getattr(self, f"_{kind(node)}")(*node.children)
+
+    def typed(self, *nodes: Node) -> str:
+        return self.source.text[slice(*span(*nodes))]
+
+    def name(self, token: Node) -> Value:
+        name = canonical_name(token.value)
+        if name in self.local:
+            return self.local[name]
+        if name in self.definitions:
+            return self.defined(name, [])
+        if name not in self.source.declared and (name in CONSTANTS or name in _WORDS):
+            return CONSTANTS.get(name, _WORDS.get(name))
+        if name == "reals" or (name == "I" and name not in self.source.declared):
+            raise PsiboundError(f"`{self.typed(token)}` is not a number. Write an indicator as I(z <= 0).")
+        return self.source.symbol(name, name if "\\" in self.typed(token) or "·" in name else self.typed(token))
+
+    def defined(self, name: str, arguments: Sequence[Value]) -> Value:
+        definition = self.definitions[name]
+        if len(arguments) != len(definition.arguments):
+            raise PsiboundError(f"`{name}` was defined with {len(definition.arguments)} argument(s).")
+        self.used.add(name)
+        outer, self.local = self.local, dict(zip(definition.arguments, arguments, strict=True))
+        value = self.value(definition.body)
+        self.local = outer
+        return value
+
+    def cases(self, rows: Sequence[Node]) -> sp.Expr:
+        """Return the value of rows such as ``a if c``, ``a, c`` and ``b otherwise``."""
+        pairs, pending = [], deque(rows)
+        while pending:
+            row = pending.popleft()
+            if kind(row) == "case":
+                pairs.append((self.value(row.children[0]), self.value(row.children[2])))
+            elif kind(row) == "default" and not pending:
+                pairs.append((self.value(row.children[0]), sp.true))
+            elif kind(row) == "choice" and not pending:
+                pairs.append((self.value(row), sp.true))
+            elif pending and is_condition(pending[0]) and not is_condition(row) and kind(row) != "default":
+                pairs.append((self.value(row), self.value(pending.popleft())))
+            else:
+                message = "Each case needs a value and one condition (join two with `and`), and `otherwise` comes last."
+                raise self.source.error(message, *span(row))
+        with self.source.at(*span(*rows)):
+            return algebra.cases(pairs)
+
+    def _case(self, *parts: Node) -> sp.Expr:
+        raise PsiboundError("Put cases in braces, as in {1 - z if z < 1; 0 otherwise}.")
+
+    _default = _case
+
+    def _choice(self, then: Node, _: Node, holds: Node, __: Node, otherwise: Node) -> sp.Expr:
+        rest = self.cases([otherwise]) if kind(otherwise) in {"case", "default"} else self.value(otherwise)
+        return algebra.cases([(self.value(then), self.value(holds)), (rest, sp.true)])
+
+    def _disjunction(self, *parts: Node) -> sp.Basic:
+        return algebra.either(*map(self.value, parts[::2]))
+
+    def _conjunction(self, *parts: Node) -> sp.Basic:
+        return algebra.both(*map(self.value, parts[::2]))
+
+    def _negation(self, _: Node, part: Node) -> sp.Basic:
+        return algebra.negation(self.value(part))
+
+    def _relation(self, *parts: Node) -> sp.Basic:
+        links = []
+        for left, relation, right in zip(parts[::2], parts[1::2], parts[2::2], strict=False):
+            if relation.value == "->":
+                raise PsiboundError("An arrow can only start the formula, as in z -> exp(-z).")
+            if relation.value in {"in", "notin"}:
+                holds = self.member(self.value(left), bare(right))
+                links.append(holds if relation.value == "in" else algebra.negation(holds))
+            else:
+                links.append(algebra.compare(self.value(left), relation.value, self.value(right)))
+        return algebra.both(*links)
+
+    def member(self, value: Value, where: Node) -> sp.Basic:
+        """Return the condition that a value is in an interval, a finite set or the reals."""
+        if kind(where) == "NAME" and where.value in {"reals", "R"}:
+            return sp.true
+        if opening(where) in {"{", "\\{"} and kind(where) == "group":
+            return algebra.either(*(algebra.compare(value, "==", self.value(item)) for item in items(where)))
+        if kind(where) != "group" or opening(where) not in {"(", "["} or len(items(where)) != 2:
+            raise self.source.error("Expected an interval such as [0, 1).", *span(where))
+        low, high = map(self.value, items(where))
+        left, right = ("<=" if edge(where, side).value == "[" else "<" for side in (0, -1))
+        return algebra.both(algebra.compare(low, left, value), algebra.compare(value, right, high))
+
+    def _ratio(self, above: Node, _: Node, below: Node) -> sp.Expr:
+        return algebra.divide(self.value(above), self.value(below))
+
+    def _fraction(self, _: Node, above: Node, below: Node) -> sp.Expr:
+        return algebra.divide(self.value(above), self.value(below))
+
+    def _root(self, _: Node, degree: Node, radicand: Node) -> sp.Expr:
+        order, value = self.value(degree), self.value(radicand)
+        if algebra.number(order).is_odd:
+            size = algebra.power(algebra.apply(sp.Abs, value), 1 / order)
+            return algebra.multiply(algebra.apply(sp.sign, value), size)
+        return algebra.power(value, algebra.divide(ONE, order))
+
+    def _sum(self, *parts: Node) -> sp.Expr:
+        terms, negative = [], False
+        for part in parts:
+            if kind(part) == "SIGN":
+                negative ^= part.value == "-"
+            else:
+                terms.append(algebra.negate(self.value(part)) if negative else self.value(part))
+                negative = False
+        return terms[0] if terms in ([sp.oo], [-sp.oo]) else algebra.add(*terms)
+
+    def _product(self, *parts: Node) -> sp.Expr:
+        values, slash = [], None
+        for part in parts:
+            if kind(part) == "TIMES":
+                slash = part if part.value == "/" else None
+            elif kind(part) == "SIGN":
+                values.append(-ONE if part.value == "-" else ONE)
+            elif slash is None:
+                values += [value for value, _ in self.factors(part.children)]
+            else:
+                (below, end), *more = self.factors(part.children)
+                if more:
+                    start, stop = span(parts[0], part)
+                    text = self.source.text
+                    above, first, rest = text[start : slash.end], text[slash.end : end].strip(), text[end:stop].strip()
+                    raise self.source.ambiguous(f"{above}({first}*{rest})", f"({above}{first})*{rest}", start, stop)
+                values.append(algebra.power(below, -ONE))
+        return algebra.multiply(*values)
+
+    def _run(self, *factors: Node) -> Value:
+        values = [value for value, _ in self.factors(factors)]
+        return values[0] if len(values) == 1 else algebra.multiply(*values)
+
+    def _group(self, left: Node, rows: Node, right: Node) -> Value:
+        if left.value != right.value:
+            raise self.source.error("This bracket does not match the one that it closes.", *span(right))
+        parts = rows.children[::2]
+        has_cases = left.value == "cases" or any(kind(part) in {"case", "default"} for part in parts)
+        if has_cases or (left.value in {"{", "\\{"} and len(parts) > 2 and is_condition(parts[1])):
+            value = self.cases(parts)
+        else:
+            value = tuple(map(self.value, parts)) if len(parts) > 1 else self.value(parts[0])
+        return algebra.apply(sp.Abs, value) if left.value == "|" else value
+
+    def factors(self, nodes: Sequence[Node]) -> list[tuple[Value, int]]:
+        """Return the values of factors side by side, each call as one, and where each ends."""
+        pending, values = deque(nodes), []
+        while pending:
+            start = len(nodes) - len(pending)
+            if values and opening(pending[0]) == "(" and is_condition(pending[0]):
+                message = "This condition is ambiguous: write `if` before it for a case, or `*` for an indicator."
+                raise self.source.error(message, *span(pending[0]))
+            with self.source.at(*span(*nodes[start : start + 2])):
+                value = self.take(pending)
+            values.append((value, span(nodes[len(nodes) - len(pending) - 1])[1]))
+        return values
+
+    def take(self, pending: deque[Node]) -> Value:
+        """Take the next factor, with its argument if it has one."""
+        atom, *scripts = pending.popleft().children
+        if kind(atom) == "FUNCTION":
+            return self.call(atom.value, scripts, pending)
+        if kind(atom) == "INDICATOR" or getattr(atom, "value", None) in {"1", "I", "chi", "Ind"}:
+            if scripts and kind(scripts[0].children[0]) == "UNDER":
+                return self.scripted(self.indicator(scripts[0].children[1], pending), scripts[1:])
+            if pending and not scripts and is_condition(pending[0].children[0]):
+                return algebra.number(self.take(pending))
+        if kind(atom) == "NAME" and pending and opening(pending[0]) in {"(", "[", "\\{"}:
+            name, (group, *outer) = canonical_name(atom.value), pending[0].children
+            first = bare(items(group)[0])
+            if name not in self.definitions and kind(first) == "NAME" and is_score(name, first.value) and not scripts:
+                pending.popleft()
+                return self.scripted(self.source.symbol(f"{name}({first.value})"), outer)
+            if function := self.as_function(atom, scripts, pending[0]):
+                return self.call(function, scripts, pending)
+        return self.scripted(self.value(atom), scripts)
+
+    def indicator(self, index: Node, pending: deque[Node]) -> sp.Expr:
+        """Return ``1_{z < 0}``, or ``1_{[0, 1]}(z)``."""
+        has_argument = bool(pending) and opening(pending[0]) == "(" and kind(bare(pending[0])) == "group"
+        if is_condition(index):
+            if has_argument and kind(bare(items(bare(pending[0]))[0])) == "NAME":
+                raise PsiboundError("This bracket may be an argument or a factor. Leave it out, or write * before it.")
+            return algebra.number(self.value(index))
+        if not has_argument or kind(index) != "group":
+            raise PsiboundError("An indicator needs a condition, as in 1_{z <= 0}.")
+        return algebra.number(self.member(self.value(bare(pending.popleft())), bare(items(index)[0])))
+
+    def as_function(self, token: Node, scripts: Sequence[Node], following: Node) -> str | None:
+        """Return the function that a name before a bracket stands for, or None if the two are a product."""
+        name, (group, *outer) = canonical_name(token.value), following.children
+        if name in self.definitions:
+            return name if self.definitions[name].arguments else None
+        if name == "Phi" and name not in self.numbers:
+            return name
+        is_marked = edge(group, 0).gap == "~" or (opening(group) == "[" and is_condition(group))
+        if len(items(group)) == 1 and (is_marked or name in self.numbers or name in self.local or name in CONSTANTS):
+            return None
+        inside = items(group)[0]
+        parts = [part for part in inside.children if kind(part) != "SIGN"] if kind(inside) == "sum" else [inside]
+        has_plus = any(kind(script.children[0]) == "PLUS_PART" for script in outer)
+        if name == "sigma" and len(parts) == len(items(group)) == 1 and not has_plus:
+            return "sigmoid"
+        stem, typed, argument = name.split("_")[0], self.typed(token), self.typed(group)
+        if name == "sigma":
+            raise self.source.ambiguous(f"sigmoid{argument}", f"{typed}*{argument}", *span(token, group))
+        is_letter = (len(stem) == 1 or stem in LETTERS) and typed not in {"gamma", "zeta"}
+        is_argument = len(items(group)) > 1 or (len(parts) == 1 and kind(bare(parts[0])) == "NAME" and not has_plus)
+        if not is_letter or is_argument or (stem in _USUALLY_FUNCTIONS and not has_plus):
+            raise self.source.error(str(functions.unknown_function(typed)), *span(token))
+        return None
+
+    def call(self, name: str, scripts: Sequence[Node], pending: deque[Node]) -> Value:
+        """Return a function of what follows it. Scripts on its brackets apply to its value, as in max(0, z)^2."""
+        if not pending:
+            raise PsiboundError(f"`{name}` needs an argument in brackets, as in {name}(-z).")
+        if opening(pending[0]) and opening(pending[0]) != "|" and not self.is_bare_argument(name, pending[0]):
+            group, *outer = pending.popleft().children
+            if opening(group) == "{" and len(items(group)) == 1 and kind(bare(items(group)[0])) == "group":
+                inner = bare(items(group)[0])
+                group = group if opening(inner) == "|" else inner
+            value = self.value(group)
+            arguments = list(value) if isinstance(value, tuple) else [value]
+        else:
+            arguments, outer = [self.bare_argument(name, pending)], []
+        powers = [script for script in scripts if kind(script.children[0]) == "CARET"]
+        bases = [script.children[-1] for script in scripts if script not in powers]
+        if any(self.scripted(sp.Dummy(), [script]).as_base_exp()[1].is_negative for script in powers):
+            raise PsiboundError(f"A negative power of `{name}` may be its inverse. Name the inverse, or write 1/{name}(...).")
+        if bases and (name.lower() != "log" or len(bases) > 1 or len(arguments) > 1 or kind(bases[0]) == "PLUS_PART"):
+            raise PsiboundError(f"`{name}` takes no subscript.")
+        value = self.defined(name, arguments) if name in self.definitions else functions.call(name, arguments)
+        if bases:
+            value = algebra.divide(value, algebra.apply(sp.log, self.value(bases[0])))
+        return self.scripted(self.scripted(value, powers), outer)
+
+    def is_bare_argument(self, name: str, factor: Node) -> bool:
+        """Tell whether brackets belong to a positive part, as in ``tanh (1 - z)_+``, and not to the function."""
+        return any(kind(script.children[0]) == "PLUS_PART" for script in factor.children[1:]) and len(items(factor.children[0])) == 1
+
+    def bare_argument(self, name: str, pending: deque[Node]) -> Value:
+        """Take an argument without brackets: ``tanh 2z`` and ``log σ(z)``, up to the next function."""
+        first, values = pending[0], [self.take(pending)]
+        while pending and edge(pending[0], 0).type not in {"FUNCTION", "INDICATOR"}:
+            is_simple = kind(bare(first)) in {"NUMBER", "NAME"} and kind(bare(pending[0])) == "NAME"
+            if not is_simple or edge(pending[0], 0).gap == "~" or name.lower().startswith(("l", "sqrt")):
+                one, rest = self.typed(first), self.typed(*pending)
+                raise self.source.ambiguous(f"{name}({one}*{rest})", f"{name}({one})*{rest}", *span(first, *pending))
+            values.append(self.take(pending))
+        if values == [ONE] and name.lower().startswith(("l", "sqrt")):
+            raise PsiboundError(f"Put the argument of `{name}` in brackets.")
+        return algebra.multiply(*values)
+
+    def scripted(self, value: Value, scripts: Sequence[Node]) -> Value:
+        """Apply a positive part and exponents. As in print, the part comes first even in (1 - z)^2_+."""
+        exponents = []
+        for mark, *rest in (script.children for script in scripts):
+            if kind(mark) == "UNDER":
+                raise self.source.error("Only a name, a logarithm or an indicator takes this subscript.", *span(mark, *rest))
+            if exponents and (opening(exponents[-1][-1]) == "{" if rest else kind(exponents[-1][-1]) == "NAME" and algebra.is_constant(algebra.number(value))):
+                raise self.source.error("It is not clear what this applies to. Add brackets.", *span(mark, *rest))
+            if rest:
+                exponents.append(rest)
+            else:
+                value = functions.call("relu", [value])
+        total = None
+        for *sign, atom in reversed(exponents):
+            total = self.value(atom) if total is None else algebra.power(self.value(atom), total)
+            total = algebra.negate(total) if sign and sign[0].value == "-" else total
+        return value if total is None else algebra.power(value, total)
