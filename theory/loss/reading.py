@@ -100,6 +100,8 @@ def read_loss(spec: object, var: object = None, on: str | None = None, assume: o
     if name and (wanted not in {None, "z"} or on not in {None, "margin"}):
         raise PsiboundError(f"The {name} loss is already a function of the margin. Leave out var= and on=.")
     formula = read(CATALOGUE[name] if name else spec, declared=given.names | ({wanted} if wanted else set()))
+    if isinstance(spec, str) and not formula.expr.free_symbols and re.search(r"\be\b", spec):
+        raise PsiboundError('This is a constant, because `e` is Euler\'s number. If e is the variable, give var="e".')
 
     variable = _variable(formula, wanted, on)
     shown, scale, value = _scale(formula, variable, cast(Scale | None, on))
@@ -187,7 +189,7 @@ def _labelled_score(formula: Formula, symbols: dict[str, sp.Symbol], candidates:
     """Return the margin of a formula in a label and a score, such as y f(x), after checking that it has one."""
     labels = [name for name in symbols if _LABELS.fullmatch(name)]
     others = [name for name in candidates if name not in labels]
-    tiers = (re.compile(r".*[(·].*"), _SCORES, _MARGINS, re.compile(r"[astuv](_i)?"))
+    tiers = (re.compile(r".*[(·].*"), _SCORES, _MARGINS, re.compile(r"[stuv](_i)?"))
     scores = next(filter(None, ([name for name in others if tier.fullmatch(name)] for tier in tiers)), [])
     if not labels or not others:
         return None
@@ -219,7 +221,9 @@ def _signless(expr: sp.Basic) -> sp.Basic:
     is_even = isinstance(expr, sp.Abs | sp.cosh) or (expr.is_Pow and expr.exp.is_even)
     if is_even and first.could_extract_minus_sign():
         first = -first
-    if isinstance(expr, sp.Max | sp.Min | sp.Abs | sp.Piecewise | sp.Rel):
+    if isinstance(expr, sp.Rel):
+        return expr.func(first, *rest, evaluate=False).canonical
+    if isinstance(expr, sp.Max | sp.Min | sp.Abs | sp.Piecewise):
         return expr.func(first, *rest, evaluate=False)
     return expr.func(first, *rest)
 

@@ -22,15 +22,18 @@ MAX_EXPONENT = 1000
 MAX_SIZE = 5000
 MAX_DEPTH = 32
 
-ELEMENTARY = (sp.log, sp.tanh, sp.sinh, sp.cosh, sp.asinh, sp.atanh, sp.atan, sp.asin, sp.acos)
-ELEMENTARY += (sp.sin, sp.cos, sp.tan, sp.erf, sp.erfc)
+_HYPERBOLIC = (sp.tanh, sp.sinh, sp.cosh)
+_INVERSES = (sp.asinh, sp.atanh, sp.atan, sp.asin, sp.acos)
+ELEMENTARY = (sp.log, *_HYPERBOLIC, *_INVERSES, sp.sin, sp.cos, sp.tan, sp.erf, sp.erfc)
 
 #: Marks a mean or a sum over the sample until `finished` has seen where it stands.
 Mean = sp.Function("mean", real=True)
 
 _CONDITIONS = (Relational, BooleanFunction, BooleanAtom)
-_ALLOWED = (sp.Rational, sp.Symbol, sp.Add, sp.Mul, sp.Pow, sp.exp, *ELEMENTARY, sp.Abs, sp.sign, sp.Max, sp.Min)
-_ALLOWED += (sp.Piecewise, sp.Tuple, Relational, sp.And, sp.Or, sp.Not, BooleanAtom, Mean, type(sp.E), type(sp.pi))
+_ALLOWED = (
+    *(sp.Rational, type(sp.E), type(sp.pi), sp.Symbol, sp.Add, sp.Mul, sp.Pow, sp.exp, *ELEMENTARY, Mean),
+    *(sp.Abs, sp.sign, sp.Max, sp.Min, sp.Piecewise, sp.Tuple, Relational, sp.And, sp.Or, sp.Not, BooleanAtom),
+)
 _LARGEST = 10**MAX_DIGITS
 _TOO_LARGE = f"A constant here is past the limit of {MAX_DIGITS} digits. Rescale the formula, or use a parameter."
 _NOT_FINITE = "This is infinite or undefined, as 1/0 and log(0) are. A formula must have finite real values."
@@ -157,6 +160,8 @@ def _check_power(base: sp.Expr, exponent: sp.Expr) -> None:
         if root is sp.E:
             _check_exponential(total)
             continue
+        if total.has(sp.log):
+            _check_exponential(total * sp.log(root))
         total = total.as_coeff_Add()[0]
         if abs(total) > MAX_EXPONENT:
             raise PsiboundError(f"An exponent here is past the limit of {MAX_EXPONENT}.")
@@ -184,10 +189,17 @@ def apply(function: type, value: sp.Basic) -> sp.Expr:
     value = number(value)
     if function in (sp.Abs, sp.sign) and not is_constant(value):
         return checked(function(value, evaluate=False))
+    # To learn whether these are real, SymPy multiplies out the real and imaginary parts of a doubtful argument.
+    if function in _HYPERBOLIC and not value.is_extended_real:
+        degrees = [abs(part.exp) for part in value.atoms(sp.Pow) if part.base.is_Add and part.exp.is_Rational]
+        if len(value.atoms(*_HYPERBOLIC)) > 3 or sum(degrees) > 16:
+            raise PsiboundError(
+                f"This argument may not be real, and is past the limit on size. Write {function} with exp."
+            )
     return checked(function(value))
 
 
-def extreme(kind: type, values: Iterable[sp.Basic]) -> sp.Expr:
+def extreme(kind: type[sp.Max | sp.Min], values: Iterable[sp.Basic]) -> sp.Expr:
     """Return the ``Max`` or the ``Min`` of some values. An infinity that cannot be the answer is dropped."""
     parts = [number(value) for value in values if value != kind.identity]
     if any(part.is_extended_real is False for part in parts):
@@ -237,7 +249,7 @@ def negation(value: sp.Basic) -> sp.Basic:
 
 def cases(rows: Iterable[tuple[sp.Basic, sp.Basic]]) -> sp.Expr:
     """Return the value of the first row whose condition holds. A gap stays a gap."""
-    kept = []
+    kept: list[tuple[sp.Expr, sp.Basic]] = []
     for value, holds in rows:
         if condition(holds) == sp.true:
             value = number(value)

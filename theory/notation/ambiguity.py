@@ -93,7 +93,9 @@ def _check_run(factors: list[Node], source: Source) -> None:
         one, other = _typed(source, left), _typed(source, right)
         if _is_plain_number(right) and not (after.value == "1" and _is_indicator(right, factors)):
             raise source.ambiguous(f"{one}^{other}", f"{one}*{other}", *span(left, right))
-        is_numeric_fraction = kind(bare(right)) == "fraction" and not re.search(r"(?<![A-Za-z\\])[A-Za-z\\]", other[1:].partition("frac")[2])
+        is_numeric_fraction = kind(bare(right)) == "fraction" and not re.search(
+            r"(?<![A-Za-z\\])[A-Za-z\\]", other[1:].partition("frac")[2]
+        )
         if kind(bare(left)) == "NUMBER" and is_numeric_fraction:
             raise source.ambiguous(f"{one} + {other}", f"{one}*{other}", *span(left, right))
         if _is_word(after) and before.type != "NUMBER" and not is_condition(factors[-1]) and "·" not in after.value:

@@ -105,7 +105,9 @@ def _as_python(text: str) -> tuple[str, list[int]]:
     text = _LAMBDA_AS_NAME.sub("lamda_", text)
     lines = text.split("\n")
     margin = min((len(line) - len(line.lstrip()) for line in lines if line.strip()), default=0)
-    characters, origins, start = [], [], 0
+    characters: list[str] = []
+    origins: list[int] = []
+    start = 0
     for line in lines:
         for index, character in [*enumerate(line[margin:], start + margin), (start + len(line), "\n")]:
             characters += ["*", "*"] if character == "^" else [character]

@@ -22,7 +22,11 @@ _ESCAPED = re.compile(
     r"|\n(?:eq|eg|otin)\b|(?<=[-+*/({^])\nu\b"
 )
 #: A comma between digits, where other arguments are parted in another way or the digit before it is a lone zero.
-_DECIMAL_COMMA = re.compile(r"(?:[-+*/] ?0|(?:max|min)[({][^(){}]*(?:, |;)[^(){}]*\d),(?=\d)|(?:max|min)[({][^(){}]*\d,(?=\d[^(){}]*(?:, |;))")
+_DECIMAL_COMMA = re.compile(
+    r"(?:[-+*/] ?0|(?:max|min)[({][^(){}]*(?:, |;)[^(){}]*\d),(?=\d)|(?:max|min)[({][^(){}]*\d,(?=\d[^(){}]*(?:, |;))"
+)
+#: As in 0 < a, b < 1.
+_SHARED_RANGE = re.compile(r"(?:^|[,;$])\s*(-?[\d.]+ ?(?:<=?|≤|\\leq?) ?\\?\w+ ?, ?\\?[^\W\d]\w* ?(?:<|≤|\\le))")
 
 
 def read(spec: object, declared: Collection[str] = ()) -> Formula:
@@ -72,6 +76,8 @@ def read_number(value: object) -> sp.Expr:
         value = value[()]  # type: ignore[index]
     if isinstance(value, bool) or not isinstance(value, str | sp.Expr | numbers.Real | Decimal):
         raise PsiboundError(f"Expected a real number, not a value of type {type(value).__name__}.")
+    if isinstance(value, str) and re.search("[<>=]", value):
+        raise PsiboundError(f"Expected a number, not the relation `{value}`.")
     expr = read(value).expr
     if expr.free_symbols:
         raise PsiboundError(f"Expected a number, but `{value}` depends on {min(map(str, expr.free_symbols))}.")
@@ -81,7 +87,8 @@ def read_number(value: object) -> sp.Expr:
 def read_clauses(text: str) -> tuple[list[Value], frozenset[str]]:
     """Return the values of some comma-separated clauses, and the names in them."""
     source = _source(text, ())
-    source.declared = re.findall(r"[A-Za-z]\w+", re.sub(r"\\[A-Za-z]+|\b(?:pi|oo|inf\w*)\b", "", text))
+    # Here a word is one name, and so is an e that something is assumed of.
+    source.declared = re.findall(r"[A-Za-z]\w+|^e(?= ?[<>!])", re.sub(r"\\[A-Za-z]+|\b(?:pi|oo|inf\w*)\b", "", text))
     parsed = code.parse(source)
     if parsed and "=" not in re.sub(r"[<>!=]=", "", text):
         values = python.read_clauses(parsed)
@@ -106,6 +113,8 @@ def _source(text: str, declared: Collection[str]) -> Source:
         raise PsiboundError("The formula is empty. Give one such as exp(-z).")
     if comma := _DECIMAL_COMMA.search(source.text):
         raise source.error("This may be a decimal comma. Write a decimal point, or a space after it.", comma.end() - 1)
+    if pair := _SHARED_RANGE.search(source.text):
+        raise source.error("This may bound each name on both sides, or on one. Give them separately.", *pair.span(1))
     depth = 0
     for bracket in re.finditer(r"[(\[{]|([)\]}])", source.text):
         depth += -1 if bracket[1] else 1

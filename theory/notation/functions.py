@@ -125,7 +125,7 @@ def _sum(x: Value, y: Value) -> sp.Expr:
     return add(x, y)
 
 
-def _mean(x: Value) -> sp.Expr:
+def _mean(x: Value, *, axis: Value = None) -> sp.Expr:
     return x if algebra.is_constant(x := number(x)) else algebra.checked(algebra.Mean(x))
 
 
@@ -227,7 +227,7 @@ _FUNCTIONS = MappingProxyType({name: build for names, build in _DEFINITIONS.item
 _KEYWORDS = MappingProxyType(
     dict.fromkeys(("a_min", "min_val", "clip_value_min"), "min")
     | dict.fromkeys(("a_max", "max_val", "clip_value_max"), "max")
-    | {"input": "x"}
+    | {"input": "x", "dim": "axis"}
 )
 
 
@@ -242,7 +242,7 @@ def is_function(name: str) -> bool:
 
 def unknown_function(name: str) -> PsiboundError:
     """Return the error for a call of a name that is not in the table."""
-    if _key(name) in _UNSUPPORTED:
+    if _key(name.lstrip("\\")) in _UNSUPPORTED:
         return PsiboundError(f"The function `{name}` is not supported. For a product, write `{name}*(...)`.")
     close = difflib.get_close_matches(_key(name), _FUNCTIONS, n=1, cutoff=0.65)
     hint = f"Did you mean `{close[0]}`?" if close else f"Write out its formula, or `{name}*(...)` for a product."

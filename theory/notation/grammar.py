@@ -45,13 +45,13 @@ def _parser() -> lark.Lark:
     return lark.Lark(_GRAMMAR, start="rows", parser="lalr", lexer="basic", maybe_placeholders=False)
 
 
-def parse(source: Source) -> lark.Tree:
+def parse(source: Source) -> Node:
     """Return the tree of some text. Its leaves are all the tokens, in order."""
     tokens = tokenize(source)
     state = _parser().parse_interactive()
     for token in tokens:
         try:
-            state.feed_token(token)
+            state.feed_token(token)  # type: ignore[arg-type]
         except lark.UnexpectedToken:
             typed = source.text[token.start : token.end]
             message = f"`{typed}` cannot stand here. Look for a missing term or bracket before it."
@@ -102,4 +102,6 @@ def is_condition(node: Node) -> bool:
     node = bare(node)
     if isinstance(node, lark.Tree) and node.data == "group":
         return len(items(node)) == 1 and is_condition(items(node)[0])
-    return kind(node) in {"relation", "conjunction", "disjunction", "negation"}
+    if kind(node) in {"conjunction", "disjunction"}:
+        return any(map(is_condition, node.children))
+    return kind(node) in {"relation", "negation"}

@@ -32,14 +32,21 @@ def read_formula(source: Source) -> Formula:
     ambiguity.check(rest, source)
     terms = Terms(source, rest, definitions)
 
-    if kind(first) in {"relation", "conjunction", "disjunction", "negation"}:
-        raise source.error("This is a condition, not a formula. For its indicator, write 1[...] around it.", *span(first))
+    if is_condition(first) and kind(first) != "run":
+        raise source.error(
+            "This is a condition, not a formula. For its indicator, write 1[...] around it.", *span(first)
+        )
     value = terms.cases(rows[:count]) if count > 1 or kind(first) == "case" else terms.value(first)
     with source.at(*span(*rows[:count])):
         expr = algebra.finished(value)
     if len(terms.used) < sum(map(bool, map(_definition, clauses))):
-        unused = next((clause for clause in clauses if (found := _definition(clause)) and found[0] not in terms.used), clauses[-1])
-        raise source.error("The formula does not use this definition. Give the formula first, and define each name once.", *span(unused))
+        unused = next(
+            (clause for clause in clauses if (found := _definition(clause)) and found[0] not in terms.used), clauses[-1]
+        )
+        raise source.error(
+            "The formula does not use this definition. Give the formula first, and define each name once.",
+            *span(unused),
+        )
     return Formula(
         expr,
         tuple(symbol for symbol in _arguments(head, source) if symbol.name not in definitions),
@@ -58,7 +65,7 @@ def read_clauses(source: Source) -> list[Value]:
 
 def _split_head(row: Node, source: Source) -> tuple[Node | None, Node]:
     """Return the left-hand side of the first row, if it has one, and the row without it."""
-    if kind(row) in {"case", "choice"}:
+    if kind(row) in {"case", "choice", "conjunction", "disjunction"}:
         head, value = _split_head(row.children[0], source)
         return head, lark.Tree(row.data, [value, *row.children[1:]])
     if kind(row) != "relation" or not all(sign.value in {"==", "->"} for sign in row.children[1::2]):
@@ -90,7 +97,9 @@ def _arguments(head: Node | None, source: Source) -> Iterator[sp.Symbol]:
 
 def _formula_rows(rows: Sequence[Node]) -> int:
     """Return how many of the leading rows are cases of the formula, and not remarks after it."""
-    last = max((index for index, row in enumerate(rows) if not is_condition(row) and kind(bare(row)) != "NAME"), default=0)
+    last = max(
+        (index for index, row in enumerate(rows) if not is_condition(row) and kind(bare(row)) != "NAME"), default=0
+    )
     has_own_condition = kind(rows[last]) in {"case", "default", "choice"}
     return last + 1 if last == 0 or has_own_condition else min(last + 2, len(rows))
 
@@ -118,5 +127,5 @@ def _assumptions(clauses: Sequence[Node], terms: Terms) -> Assumptions:
         return Assumptions()
     with terms.source.at(*span(*clauses)):
         values = [terms.value(clause) for clause in clauses]
-        tokens = lark.Tree("rows", list(clauses)).scan_values(lambda token: token.type == "NAME")
+        tokens = lark.Tree("rows", list(clauses)).scan_values(lambda token: kind(token) == "NAME")
         return Assumptions.of(values, frozenset(canonical_name(token.value) for token in tokens))

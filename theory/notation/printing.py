@@ -206,9 +206,11 @@ class _Latex(_Style, LatexPrinter):
     def product(self, factors: Sequence[str]) -> str:
         joined, *rest = factors or ["1"]
         for factor in rest:
-            if factor[0].isdigit() or re.search(r"(^| )\\mathrm", f"{joined} {factor}"):
+            is_bracket = factor.startswith(("(", r"\left("))
+            has_word = re.search(r"(^| )\\mathrm", f"{joined} {factor}")
+            if factor[0].isdigit() or has_word or (is_bracket and re.search(r"\\(sigma|Phi)(\^\S*)?$", joined)):
                 joined += r" \cdot "
-            elif factor.startswith(("(", r"\left(")) and not re.search(r"(^\d+|\))$", joined):
+            elif re.search(r"(^| )e$", joined) or (is_bracket and not re.search(r"(^\d+|\))$", joined)):
                 joined += r" \, "  # so that k (1 - z) does not look like a function of 1 - z
             else:
                 joined += " "

@@ -35,7 +35,9 @@ class _Unset(NotationError):
 def read_formula(code: Code) -> Formula:
     """Return the formula that an expression, a lambda, a function or a run of assignments computes."""
     reader = _Reader(code)
-    *before, last = statements = code.statements
+    statements = code.statements
+    before = statements[:-1]
+    last: ast.stmt | ast.expr = statements[-1]
     if isinstance(last, ast.Expr | ast.Assign) and isinstance(last.value, ast.Lambda):
         last = last.value
     arguments: Scope = {}
@@ -60,7 +62,7 @@ def read_formula(code: Code) -> Formula:
 
 def read_clauses(code: Code) -> list[Value]:
     """Return the values of text such as ``p > 1, q > 0``."""
-    values = []
+    values: list[Value] = []
     for statement in code.statements:
         if not isinstance(statement, ast.Expr):
             raise code.error("Expected a condition such as k > 0.", statement)

@@ -58,6 +58,8 @@ class Source:
             raise
         except PsiboundError as error:
             raise self.error(str(error), start, end) from None
+        except RecursionError:
+            raise self.error("The formula is nested past the limit. Simplify it.", start, end) from None
 
     @contextmanager
     def step(self, start: int, end: int) -> Iterator[None]:

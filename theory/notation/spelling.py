@@ -50,7 +50,10 @@ _CHARACTERS = MappingProxyType(
         for character in characters
     }
 )
-_FONT = r"\\(?:math(?:rm|bf|it|sf|tt|cal|scr|bb|bbm|ds|op|normal)|text(?:rm|bf|it|sf|tt|normal|up)?|operatorname\*?|mbox|hbox|bm|boldsymbol|pmb|vec|boxed|ensuremath)(?![A-Za-z])\s*"
+_FONT = (
+    r"\\(?:math(?:rm|bf|it|sf|tt|cal|scr|bb|bbm|ds|op|normal)|text(?:rm|bf|it|sf|tt|normal|up)?"
+    r"|operatorname\*?|mbox|hbox|bm|boldsymbol|pmb|vec|boxed|ensuremath)(?![A-Za-z])\s*"
+)
 _OLD_FONT = r"\{\s*\\(?:rm|bf|it|sf|cal)(?![A-Za-z])"
 _SIZE = r"\\(?:left|right|middle|mleft|mright|[bB]igg?[lrm]?)(?![A-Za-z])\s*"
 _WEIGHT = r"(?:[wW]|\\?theta|\\?beta)"
@@ -76,6 +79,10 @@ def _ascii(characters: str) -> str:
     return spelt
 
 
+_FONTS: tuple[tuple[str, Replacement], ...] = (
+    (rf"(?:{_FONT}\{{|{_OLD_FONT})[\s~]*([A-Za-z]\w+)[\s~]*\}}", lambda match: f'"{match[1]}"'),
+    (rf"(?:{_FONT}\{{|{_OLD_FONT})((?:[^{{}}]|\{{[^{{}}]*\}})*)\}}", 1),
+)
 _REWRITES: tuple[tuple[str, Replacement], ...] = (
     (f"[{_SUPERSCRIPTS}]+", lambda match: f"^{{{_ascii(match[0])}}}"),
     (f"[{_SUBSCRIPTS}]+", lambda match: f"_{{{_ascii(match[0])}}}"),
@@ -89,19 +96,22 @@ _REWRITES: tuple[tuple[str, Replacement], ...] = (
     (r"\\(?:left|[bB]igg?l)\s*(?:\||\\vert\b)", r"\lvert "),
     (r"\\(?:right|[bB]igg?r)\s*(?:\||\\vert\b)", r"\rvert "),
     (_SIZE + r"\.?", ""),
-    (r"(?:\\\{|\\lbrace)[\s~]*\\begin\{(?:array\}\s*\{(?:[^{}]|\{[^{}]*\})*|matrix)\}|\\begin\{d?cases\*?\}", r"\cases "),
+    (
+        r"(?:\\\{|\\lbrace)[\s~]*\\begin\{(?:array\}\s*\{(?:[^{}]|\{[^{}]*\})*|matrix)\}|\\begin\{d?cases\*?\}",
+        r"\cases ",
+    ),
     (r"\\end\{(?:array|matrix|d?cases\*?)\}", r"\endcases "),
     (r"\\(?:math(?:bb|bbm|ds|bf)|bm|boldsymbol|textbf)\s*(?:\{\s*[1I]\s*\}|[1I])|\{\\bf\s*1\}", r"\indicator "),
     (r"\\mathbb\s*(?:\{\s*R\s*\}|R)|\\R\b", r"\reals "),
     (r"(?i)\bo\.w\.|\bo/w\b", "otherwise"),
     (r"\\_", "_"),
-    *[
-        (rf"(?:{_FONT}\{{|{_OLD_FONT})[\s~]*([A-Za-z]\w+)[\s~]*\}}", lambda match: f'"{match[1]}"'),
-        (rf"(?:{_FONT}\{{|{_OLD_FONT})((?:[^{{}}]|\{{[^{{}}]*\}})*)\}}", 1),
-    ]
-    * 2,
+    *_FONTS,
+    *_FONTS,  # again, for a font within a font
     (_FONT + r"(?!\{)", " "),
-    (r"\\(?:wide)?(hat|tilde|bar)\s*(?:\{\s*(\\?[A-Za-z]+)\s*\}|(\\[A-Za-z]+|[A-Za-z]))", lambda m: f" {m[2] or m[3]}_{{{m[1]}}}"),
+    (
+        r"\\(?:wide)?(hat|tilde|bar)\s*(?:\{\s*(\\?[A-Za-z]+)\s*\}|(\\[A-Za-z]+|[A-Za-z]))",
+        lambda m: f" {m[2] or m[3]}_{{{m[1]}}}",
+    ),
     (rf"{_WEIGHT}{_TRANSPOSE}{_POINT}|{_POINT}{_TRANSPOSE}{_WEIGHT}", '"w·x"'),
     (rf"\\langle\s*(?:{_WEIGHT}\s*,[\s~]*{_POINT}|{_POINT}\s*,[\s~]*{_WEIGHT})\s*\\rangle", '"w·x"'),
     (r"\by\s*\\in\s*\\?\{\s*(?:-1\s*,\s*\+?1|\+?1\s*,\s*-1|\\pm\s*1)\s*\\?\}", r"y \in \reals "),

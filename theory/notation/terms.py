@@ -4,6 +4,7 @@ The hard part is factors side by side: ``k(1 - z)`` is a product, ``σ(z)`` a ca
 indicator, and ``g(1 - z)`` could be any of them.
 """
 
+import re
 from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ _USUALLY_FUNCTIONS = frozenset(
     {"f", "g", "h", "l", "F", "G", "H", "L", "S", "V", "W", "I", "P", "N"}
     | {"ell", "phi", "psi", "rho", "sigma", "chi", "Gamma", "Theta", "Psi"}
 )
+_INVERTIBLE = frozenset({"sin", "cos", "tan", "sinh", "tanh"})
 _WORDS = {"true": sp.true, "True": sp.true, "false": sp.false, "False": sp.false}
 
 
@@ -31,6 +33,10 @@ class Definition:
 
     arguments: tuple[str, ...]
     body: Node
+
+
+def _has_plus(scripts: Sequence[Node]) -> bool:
+    return any(kind(script.children[0]) == "PLUS_PART" for script in scripts)
 
 
 class Terms:
@@ -57,7 +63,9 @@ class Terms:
             if kind(node) == "NAME":
                 return self.name(node)
             if kind(node) in {"FUNCTION", "INDICATOR"}:
-                raise PsiboundError(f"`{self.typed(node)}` needs an argument. In an exponent, put the call in brackets.")
+                raise PsiboundError(
+                    f"`{self.typed(node)}` needs an argument. In an exponent, put the call in brackets."
+                )
             return getattr(self, f"_{kind(node)}")(*node.children)
 
     def typed(self, *nodes: Node) -> str:
@@ -114,10 +122,20 @@ class Terms:
         return algebra.cases([(self.value(then), self.value(holds)), (rest, sp.true)])
 
     def _disjunction(self, *parts: Node) -> sp.Basic:
-        return algebra.either(*map(self.value, parts[::2]))
+        return self.lattice(parts, "or", "max")
 
     def _conjunction(self, *parts: Node) -> sp.Basic:
-        return algebra.both(*map(self.value, parts[::2]))
+        return self.lattice(parts, "and", "min")
+
+    def lattice(self, parts: Sequence[Node], of_conditions: str, of_numbers: str) -> sp.Basic:
+        """Read ∨ and ∧. Between numbers they are a maximum and a minimum, whose precedence authors differ on."""
+        are_marks = all(self.typed(mark) in {"∨", "∧", r"\vee", r"\wedge"} for mark in parts[1::2])
+        values = [self.value(part) for part in parts[::2]]
+        if not are_marks or any(map(algebra.is_condition, values)):
+            return functions.call(of_conditions, values)
+        if any(kind(part) != "run" or len(part.children) > 1 for part in parts[::2]):
+            raise PsiboundError(f"Put each side in brackets, or write {of_numbers}(...).")
+        return functions.call(of_numbers, values)
 
     def _negation(self, _: Node, part: Node) -> sp.Basic:
         return algebra.negation(self.value(part))
@@ -205,7 +223,8 @@ class Terms:
 
     def factors(self, nodes: Sequence[Node]) -> list[tuple[Value, int]]:
         """Return the values of factors side by side, each call as one, and where each ends."""
-        pending, values = deque(nodes), []
+        pending = deque(nodes)
+        values: list[tuple[Value, int]] = []
         while pending:
             start = len(nodes) - len(pending)
             if values and opening(pending[0]) == "(" and is_condition(pending[0]):
@@ -234,6 +253,8 @@ class Terms:
                 return self.scripted(self.source.symbol(f"{name}({first.value})"), outer)
             if function := self.as_function(atom, scripts, pending[0]):
                 return self.call(function, scripts, pending)
+        if opening(atom) == "|" and _has_plus(scripts):  # some books write |u|_+ for the positive part
+            atom = items(atom)[0] if len(items(atom)) == 1 else atom
         return self.scripted(self.value(atom), scripts)
 
     def indicator(self, index: Node, pending: deque[Node]) -> sp.Expr:
@@ -254,12 +275,13 @@ class Terms:
             return name if self.definitions[name].arguments else None
         if name == "Phi" and name not in self.numbers:
             return name
-        is_marked = edge(group, 0).gap == "~" or (opening(group) == "[" and is_condition(group))
+        is_spaced = edge(group, 0).gap == "~" and name != "sigma"
+        is_marked = is_spaced or (opening(group) == "[" and is_condition(group))
         if len(items(group)) == 1 and (is_marked or name in self.numbers or name in self.local or name in CONSTANTS):
             return None
         inside = items(group)[0]
         parts = [part for part in inside.children if kind(part) != "SIGN"] if kind(inside) == "sum" else [inside]
-        has_plus = any(kind(script.children[0]) == "PLUS_PART" for script in outer)
+        has_plus = _has_plus(outer)
         if name == "sigma" and len(parts) == len(items(group)) == 1 and not has_plus:
             return "sigmoid"
         stem, typed, argument = name.split("_")[0], self.typed(token), self.typed(group)
@@ -275,7 +297,10 @@ class Terms:
         """Return a function of what follows it. Scripts on its brackets apply to its value, as in max(0, z)^2."""
         if not pending:
             raise PsiboundError(f"`{name}` needs an argument in brackets, as in {name}(-z).")
-        if opening(pending[0]) and opening(pending[0]) != "|" and not self.is_bare_argument(name, pending[0]):
+        if opening(pending[0]) not in {"", "|"}:
+            if _has_plus(pending[0].children[1:]):
+                argument = self.typed(pending[0].children[0])
+                raise self.source.ambiguous(f"{name}({argument}_+)", f"({name}{argument})_+", *span(pending[0]))
             group, *outer = pending.popleft().children
             if opening(group) == "{" and len(items(group)) == 1 and kind(bare(items(group)[0])) == "group":
                 inner = bare(items(group)[0])
@@ -286,8 +311,12 @@ class Terms:
             arguments, outer = [self.bare_argument(name, pending)], []
         powers = [script for script in scripts if kind(script.children[0]) == "CARET"]
         bases = [script.children[-1] for script in scripts if script not in powers]
-        if any(self.scripted(sp.Dummy(), [script]).as_base_exp()[1].is_negative for script in powers):
-            raise PsiboundError(f"A negative power of `{name}` may be its inverse. Name the inverse, or write 1/{name}(...).")
+        if name in _INVERTIBLE and len(powers) == 1 and re.fullmatch(r"\^\{?-1\}?|⁻¹", self.typed(*powers)):
+            name, powers = f"a{name}", []
+        if any(re.search("[-−⁻]", self.typed(script)) for script in powers):
+            raise PsiboundError(
+                f"A negative power of `{name}` may be its inverse. Name the inverse, or write 1/{name}(...)."
+            )
         if bases and (name.lower() != "log" or len(bases) > 1 or len(arguments) > 1 or kind(bases[0]) == "PLUS_PART"):
             raise PsiboundError(f"`{name}` takes no subscript.")
         value = self.defined(name, arguments) if name in self.definitions else functions.call(name, arguments)
@@ -295,13 +324,11 @@ class Terms:
             value = algebra.divide(value, algebra.apply(sp.log, self.value(bases[0])))
         return self.scripted(self.scripted(value, powers), outer)
 
-    def is_bare_argument(self, name: str, factor: Node) -> bool:
-        """Tell whether brackets belong to a positive part, as in ``tanh (1 - z)_+``, and not to the function."""
-        return any(kind(script.children[0]) == "PLUS_PART" for script in factor.children[1:]) and len(items(factor.children[0])) == 1
-
     def bare_argument(self, name: str, pending: deque[Node]) -> Value:
         """Take an argument without brackets: ``tanh 2z`` and ``log σ(z)``, up to the next function."""
-        first, values = pending[0], [self.take(pending)]
+        first = pending[0]
+        with self.source.step(*span(first)):
+            values = [self.take(pending)]
         while pending and edge(pending[0], 0).type not in {"FUNCTION", "INDICATOR"}:
             is_simple = kind(bare(first)) in {"NUMBER", "NAME"} and kind(bare(pending[0])) == "NAME"
             if not is_simple or edge(pending[0], 0).gap == "~" or name.lower().startswith(("l", "sqrt")):
@@ -314,11 +341,14 @@ class Terms:
 
     def scripted(self, value: Value, scripts: Sequence[Node]) -> Value:
         """Apply a positive part and exponents. As in print, the part comes first even in (1 - z)^2_+."""
-        exponents = []
+        exponents: list[list[Node]] = []
         for mark, *rest in (script.children for script in scripts):
             if kind(mark) == "UNDER":
-                raise self.source.error("Only a name, a logarithm or an indicator takes this subscript.", *span(mark, *rest))
-            if exponents and (opening(exponents[-1][-1]) == "{" if rest else kind(exponents[-1][-1]) == "NAME" and algebra.is_constant(algebra.number(value))):
+                raise self.source.error(
+                    "Only a name, a logarithm or an indicator takes this subscript.", *span(mark, *rest)
+                )
+            is_double = rest and exponents and opening(exponents[-1][-1]) == "{"
+            if is_double or (not rest and value is sp.E):
                 raise self.source.error("It is not clear what this applies to. Add brackets.", *span(mark, *rest))
             if rest:
                 exponents.append(rest)

@@ -77,7 +77,7 @@ _MARKS = MappingProxyType(
     }
 )
 _LEXEME = re.compile(
-    r'(?P<number>(?:\d+\.\d+|\d+|(?<![\w)}])\.\d+)(?:\.(?=[\s)*/+-]))?(?:[eE][-+]?\d+)?)|(?P<quoted>"[^"]+")'
+    r'(?P<number>(?:\d+\.\d+|\d+(?:\.(?=[\s)*/+-]))?|(?<![\w)}])\.\d+)(?:[eE][-+]?\d+)?)|(?P<quoted>"[^"]+")'
     r"|(?P<word>[A-Za-z][A-Za-z0-9]*(?:_[A-Za-z0-9]+)*)|\\[A-Za-z]+|\\.|\|->|\*\*|[<>!=:]=|[-=]>|&&|\.[*/^]|.",
     re.DOTALL | re.ASCII,
 )
@@ -214,7 +214,7 @@ class _Tokenizer:
             self.emit("OPEN", "|")
 
     def number(self, digits: str) -> None:
-        if self.is_argument_of_fraction():
+        if digits[0] != "." and self.is_argument_of_fraction():
             digits, self.end = digits[0], self.start + 1
         elif re.search("[eE]", digits) and self.follows(r"[A-Za-z(\\]"):
             mantissa, exponent = re.split("[eE]", digits)
@@ -227,7 +227,9 @@ class _Tokenizer:
         for index in reversed(range(len(self.tokens))):
             depth += {"CLOSE": 1, "OPEN": -1}.get(self.tokens[index].type, 0)
             if depth <= 0:
-                return depth == 0 and any(token.type == "FRACTION" for token in self.tokens[max(index - 1, 0) : index + 1])
+                return depth == 0 and any(
+                    token.type == "FRACTION" for token in self.tokens[max(index - 1, 0) : index + 1]
+                )
         return False
 
     def word(self, word: str) -> None:
@@ -266,7 +268,9 @@ class _Tokenizer:
             if re.search(r"[<>=(\[]|\\(?:[lg]eq?|leqslant|geqslant|[lg]t|neq?|in)\b", index):
                 break
             self.end = match.end()
-            if match[3] and (re.fullmatch("i[fhgwxyF]", index) or (self.is_latex and index[1:].isalpha() and len(index) < 3)):
+            if match[3] and (
+                re.fullmatch("i[fhgwxyF]", index) or (self.is_latex and index[1:].isalpha() and len(index) < 3)
+            ):
                 index, self.end = index[0], match.start(3) + 1  # y_if(x_i)
             name += "_" + re.sub(r'[\\{}"~\s]', "", index)
         self.emit("NAME", name)

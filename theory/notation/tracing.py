@@ -11,7 +11,7 @@ import numbers
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from fractions import Fraction
-from types import CellType, FunctionType, ModuleType
+from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any, NoReturn
 
 import sympy as sp
@@ -22,8 +22,8 @@ from .functions import CONSTANTS, Value
 from .names import canonical_name
 from .statement import Formula
 
-MAX_RUNS = 256
-MAX_OPERATIONS = 50_000
+MAX_RUNS = 200
+MAX_OPERATIONS = 20_000
 _LIBRARIES = frozenset({"math", "numpy", "scipy", "torch", "jax", "tensorflow", "mpmath", "sympy", "builtins"})
 _POINTS = (-6.75, -2.5, -1.0, -0.40625, 0.0, 0.15625, 0.5, 0.84375, 1.0, 1.5625, 3.25, 7.5)
 _MEND = "Use NumPy's functions on it, such as np.exp and np.where, or give the formula as text."
@@ -90,7 +90,12 @@ class _StandIn:
             raise _Question(holds)
         return self._run.answers[holds]
 
+    def __int__(self) -> int:
+        return int(bool(_StandIn(algebra.condition(self._value), self._run)))
+
     def __float__(self) -> float:
+        if algebra.is_condition(self._value):
+            return float(bool(self))
         if not algebra.is_constant(algebra.number(self._value)):
             self._run.refuse(PsiboundError(f"The function turns its argument into a float, as math.exp does. {_MEND}"))
         return float(self._value)
@@ -104,7 +109,9 @@ class _StandIn:
         return self._value
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: object, **keywords: object) -> "_StandIn":
-        return self._run.call(ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}", *inputs, **keywords)
+        return self._run.call(
+            ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}", *inputs, **keywords
+        )
 
     def __array_function__(self, function: Any, types: object, arguments: Sequence, keywords: Mapping) -> "_StandIn":
         if function.__name__ in {"max", "min"}:
@@ -112,7 +119,9 @@ class _StandIn:
         return self._run.call(function.__name__, *arguments, **keywords)
 
     @classmethod
-    def __torch_function__(cls, function: Any, types: object, args: Sequence = (), kwargs: Mapping | None = None) -> "_StandIn":
+    def __torch_function__(
+        cls, function: Any, types: object, args: Sequence = (), kwargs: Mapping | None = None
+    ) -> "_StandIn":
         run = next(value._run for value in (*args, *(kwargs or {}).values()) if isinstance(value, cls))
         return run.call(function.__name__, *args, **(kwargs or {}))
 
@@ -120,44 +129,53 @@ class _StandIn:
 class _Library:
     """Stands for an imported module. ``math.exp`` has no protocol, and ``np.log(2)`` should stay exact."""
 
-    def __init__(self, module: ModuleType, run: _Run) -> None:
-        self._module, self._run = module, run
+    def __init__(self, module: object, home: str, run: _Run) -> None:
+        self._module, self._home, self._run = module, home, run
 
     def __getattr__(self, name: str) -> object:
         if name in {"e", "pi"}:
             return _StandIn(CONSTANTS[name], self._run)
-        return _replaced(getattr(self._module, name), self._run, self._module.__name__, name)
+        thing = getattr(self._module, name)
+        return _replaced(thing, self._run, self._home, name if isinstance(self._module, ModuleType) else f"norm{name}")
 
 
-def _replaced(thing: Any, run: _Run, home: str = "", name: str = "") -> object:
-    """Return a library or one of its functions in a form that takes stand-ins, and anything else as it is."""
+def _replaced(thing: Any, run: _Run, home: str = "", name: str = "") -> Any:
+    """Return a module or a function in a form that takes stand-ins, and anything else as it is."""
     if isinstance(thing, ModuleType):
-        return _Library(thing, run) if thing.__name__.split(".")[0] in _LIBRARIES else thing
+        home = thing.__name__.split(".")[0]
+        return _Library(thing, home, run) if home in _LIBRARIES else thing
+    if type(thing).__name__ == "norm_gen":
+        return _Library(thing, "scipy", run)
     if isinstance(thing, type) or not callable(thing):
         return thing
-    home, name = (home or getattr(thing, "__module__", None) or "").split(".")[0], name or getattr(thing, "__name__", "")
+    home = home or (getattr(thing, "__module__", None) or "").split(".")[0]
+    name = name or getattr(thing, "__name__", "")
+    if home not in _LIBRARIES and isinstance(thing, FunctionType):
+        return lambda *arguments, **keywords: _copied(thing, run)(*arguments, **keywords)
     is_different = name in {"sum", "gelu", "clamp", "select"} or (name in {"max", "min"} and home != "builtins")
     if home not in _LIBRARIES or not functions.is_function(name) or is_different:
         return thing
 
     def function(*arguments: object, **keywords: object) -> object:
         is_traced = any(isinstance(argument, _StandIn) for argument in arguments)
-        is_constant = name in {"log", "log2", "sqrt", "exp"} and [isinstance(x, int | float) for x in arguments] == [True]
+        is_constant = name in {"log", "log2", "sqrt", "exp"} and [type(x) for x in arguments] in ([int], [float])
         return run.call(name, *arguments, **keywords) if is_traced or is_constant else thing(*arguments, **keywords)
 
     return function
 
 
-def _with_libraries_replaced(function: Callable[..., object], run: _Run) -> Callable[..., object]:
-    """Return a copy of a plain function that sees stand-ins for libraries. The function itself is left as it is."""
-    if not isinstance(function, FunctionType):
-        return function
+def _copied(function: FunctionType, run: _Run) -> FunctionType:
+    """Return a copy of a function that sees replaced modules and functions. The function itself is left as it is."""
     scope = {"max": max, "min": min, **function.__globals__}
-    scope |= {name: _replaced(scope[name], run) for name in function.__code__.co_names if name in scope}
+    scope |= {name: _replaced(scope[name], run) for name in _global_names(function.__code__) if name in scope}
     cells = tuple(CellType(_replaced(cell.cell_contents, run)) for cell in function.__closure__ or ())
     copy = FunctionType(function.__code__, scope, function.__name__, function.__defaults__, cells)
     copy.__kwdefaults__ = function.__kwdefaults__
     return copy
+
+
+def _global_names(code: CodeType) -> set[str]:
+    return set(code.co_names).union(*(_global_names(inner) for inner in code.co_consts if isinstance(inner, CodeType)))
 
 
 def _value(thing: Any) -> Value:
@@ -176,8 +194,9 @@ def _value(thing: Any) -> Value:
     if isinstance(thing, float) and math.isinf(thing):
         return sp.oo if thing > 0 else -sp.oo
     # Python has already divided the 1/3 in the function's text.
-    if isinstance(thing, float) and thing == thing and float(simple := Fraction(thing).limit_denominator(1000)) == thing:
-        return symbolic.exact(simple if abs(thing) < 1e6 else thing)
+    if isinstance(thing, float) and abs(thing) < 1e6:
+        simple = Fraction(thing).limit_denominator(1000)
+        thing = simple if float(simple) == thing else thing
     return symbolic.exact(thing)
 
 
@@ -200,10 +219,12 @@ def trace(function: Callable[..., object]) -> Formula:
 
     def follow(answers: dict[sp.Basic, bool]) -> sp.Expr | None:
         if next(runs, None) is None:
-            raise PsiboundError(f"The function has too many paths: following them is past the limit of {MAX_RUNS} runs.")
+            raise PsiboundError(
+                f"The function has too many paths: following them is past the limit of {MAX_RUNS} runs."
+            )
         run.answers = answers
         try:
-            result = called(_with_libraries_replaced(function, run), [_StandIn(symbol, run) for symbol in symbols])
+            result = called(_replaced(function, run), [_StandIn(symbol, run) for symbol in symbols])
         except _Question as question:
             holds = question.args[0]
         except Exception as error:
@@ -215,7 +236,9 @@ def trace(function: Callable[..., object]) -> Formula:
                 raise run.refusal
             return None if result is None else algebra.number(_value(result))
         opposite = algebra.negation(holds)
-        return algebra.branch(holds, *(follow(answers | {holds: truth, opposite: not truth}) for truth in (True, False)))
+        return algebra.branch(
+            holds, *(follow(answers | {holds: truth, opposite: not truth}) for truth in (True, False))
+        )
 
     if (value := follow({})) is None:
         raise PsiboundError("The function returns no value. End it with `return` and the formula.")

@@ -1,0 +1,66 @@
+"""Random input ends in a reading or a PsiboundError, and what is printed reads back."""
+
+import contextlib
+import math
+import random
+
+import pytest
+import sympy as sp
+
+from psibound.theory.errors import PsiboundError
+from psibound.theory.loss.reading import read_loss
+from psibound.theory.notation import latex, read, read_assumptions, text
+
+LEAVES = ["z", "z", "z", "k", "rho", "sigma", "theta_0", "scale", "1", "2", "3", "0.5", "E", "pi", "(1 - z)"]
+FORMS = [
+    *["({} + {})", "({} - {})", "({}*{})", "({}/{})", "(-{})", "{}**2", "abs({})", "(1 + abs({}))**{}", "exp({})"],
+    *["log(1 + {}**2)", "log2(2 + tanh({}))", "sqrt(1 + {}**2)", "atan({})", "erfc({})", "sign({})", "max(0, {})"],
+    *["min({}, {})", "({} if z < {} else {})", "({} if 0 <= z < 1 or z == 2 else {})", "2**{}", "asinh({})**-2"],
+]
+MARKS = r"""
+    z y f(x) k e I 1 2 0 .5 + - * / ^ ** _ _+ ( ) ( ) [ ] { } | , ; = < <= & \\ if else otherwise where and
+    in not max exp log np. .mean() lambda : def return \frac \sqrt \log \sigma \Phi \left( \right) \text{
+    \begin{cases} \end{cases} \mathbb{1} \infty \over \quad -> ² ₊ √ − α 𝟙 oo None True ' @ % ~ $ # .
+"""
+PIECES = [*MARKS.split(), " ", " ", "\n", "\t", "\0", "é", "\ud800", "\\", '"']
+
+
+def random_formula(rng, depth):
+    if depth == 0:
+        return rng.choice(LEAVES)
+    form = rng.choice(FORMS)
+    return "(" + form.format(*(random_formula(rng, rng.randrange(depth)) for _ in range(3))) + ")"
+
+
+def formulas(rng, count):
+    for _ in range(count):
+        with contextlib.suppress(PsiboundError):
+            yield read(random_formula(rng, 4)).expr
+
+
+def value(expr, z):
+    point = {symbol: sp.Float(z if symbol.name == "z" else 0.7 + len(symbol.name) / 7) for symbol in expr.free_symbols}
+    with contextlib.suppress(TypeError, ValueError, OverflowError):
+        return float(expr.xreplace(point))
+    return math.nan
+
+
+@pytest.mark.parametrize("printer", [latex, text])
+def test_printed_formulas_read_back(printer):
+    for expr in formulas(random.Random(0), 150):
+        back = read(printer(expr)).expr
+        for z in (-1.3, 0.4, 2.0) if back != expr else ():
+            assert value(back, z) == pytest.approx(value(expr, z), nan_ok=True), printer(expr)
+
+
+def test_no_input_ends_in_another_error():
+    rng = random.Random(0)
+    texts = ["".join(rng.choices(PIECES, k=rng.randint(1, 7))) for _ in range(1200)]
+    for expr in formulas(rng, 60):
+        for whole in [latex(expr), text(expr), str(expr)] * 4:
+            cut = rng.randrange(len(whole))
+            texts.append(whole[:cut] + rng.choice(["", *PIECES]) + whole[cut + rng.randrange(3) :])
+    for typed in texts:
+        for reader in (read_loss, read_assumptions):
+            with contextlib.suppress(PsiboundError):
+                reader(typed)
