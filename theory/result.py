@@ -9,11 +9,12 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
-from typing import Any
+from typing import Any, TypeAlias
 
 import sympy as sp
 
-from .notation.printing import latex, text
+from .certified.implicit import approximate
+from .notation import canonical_name, latex, text
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Equation:
     relation: Maths = Maths("=", "=")
 
 
-Part = str | Maths | Equation | sp.Basic
+Part: TypeAlias = str | Maths | Equation | sp.Basic
 """A string is prose, and is escaped. Everything else is mathematics."""
 
 
@@ -83,25 +84,26 @@ def as_maths(part: Maths | Equation | sp.Basic) -> str:
     return part.latex if isinstance(part, Maths) else latex(part)
 
 
-_GREEK = dict(zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ", (
-    "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon varphi chi "
-    "psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"
-).split(), strict=True))  # fmt: skip
-_ESCAPES = {
-    **{c: "\\" + c for c in "#$%&_{}"},
-    **{c: rf"\({command}\)" for c, command in {"<": "<", ">": ">", "|": "|", "−": "-", "≤": r"\le", "≥": r"\ge"}.items()},
-    **{c: rf"\(\{name}\)" for c, name in _GREEK.items()},
-    "\\": r"\textbackslash{}",
-    "^": r"\textasciicircum{}",
-    "~": r"\textasciitilde{}",
-    "[": "{[}",
-    "]": "{]}",
-}
+_IN_MATHS = {"<": "<", ">": ">", "|": "|", "−": "-", "≤": r"\le", "≥": r"\ge", "∞": r"\infty"}
+_ESCAPES = {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "[": "{[}", "]": "{]}"}
 
 
 def escape(prose: str) -> str:
-    """Prose for pdflatex. A character outside ASCII and Greek that it may not know is written as its code point."""
-    return re.sub(r"[^ -~À-ÿ]", lambda m: f"U+{ord(m[0]):04X}", " ".join(prose.split("\n")).translate(str.maketrans(_ESCAPES)))
+    """Prose for pdflatex. A character that it may not know is written as its code point."""
+
+    def spell(character: str) -> str:
+        if character in "#$%&_{}":
+            return "\\" + character
+        if character in _IN_MATHS:
+            return rf"\({_IN_MATHS[character]}\)"
+        if "Α" <= character <= "ω" and (name := canonical_name(character)).isascii():
+            return rf"\({latex(sp.Symbol(name))}\)"
+        if character.isspace():
+            return " "
+        is_known = " " <= character <= "~" or ("À" <= character <= "ÿ" and character not in "ÐðÞþ×÷")
+        return _ESCAPES.get(character, character) if is_known else f"U+{ord(character):04X}"
+
+    return "".join(map(spell, prose))
 
 
 def as_latex(*parts: Part) -> str:
@@ -109,9 +111,10 @@ def as_latex(*parts: Part) -> str:
 
 
 def as_json(value: Any) -> Any:
-    """An exact value is its SymPy text, with its LaTeX beside it."""
+    """A formula is its SymPy text and its LaTeX. It is not `exact` if a constant in it had to be a decimal."""
     if isinstance(value, sp.Basic):
-        return {"sympy": str(value), "latex": latex(value)}
+        shown = approximate(value, 15)
+        return {"sympy": str(shown), "latex": latex(shown), "exact": shown == value}
     if isinstance(value, Result):
         return value.to_dict()
     if isinstance(value, dict):

@@ -18,14 +18,14 @@ from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx, fmpz
 from sympy import Expr
 
 from ..errors import Undecided
-from .elementary import CACHE, PRIMITIVES, symbols_of
+from .elementary import CACHE, PRIMITIVES, build, symbols_of
 from .evaluate import Sample, sign_at
 from .implicit import Root
 
 MAX_TERMS = 20_000
 MAX_DEGREE = 600
 MAX_MULTIPLE = 128  # exp(x) and exp(1000 x) count as unrelated
-MAX_INDEX = 12  # a root of higher index counts as transcendental
+MAX_INDEX = 64  # a root of higher index counts as transcendental
 
 
 @dataclass(frozen=True)
@@ -288,8 +288,12 @@ def _exponential(exponent: Expr, at: Sample) -> Expr:
     factors = []
     for multiple, unit in terms_of(exponent, at):
         logarithms = [factor for factor in sp.Mul.make_args(unit) if factor.func is sp.log]
-        rest = unit / logarithms[0] if len(logarithms) == 1 else None
-        factors.append(sp.exp(multiple * unit) if rest is None else logarithms[0].args[0] ** (multiple * rest))
+        if len(logarithms) == 1:
+            factors.append(logarithms[0].args[0] ** (multiple * unit / logarithms[0]))
+        elif unit.func is sp.LambertW and multiple.is_Integer:
+            factors.append((unit.args[0] / unit) ** multiple)
+        else:
+            factors.append(sp.exp(multiple * unit))
     return sp.Mul(*factors)
 
 
@@ -303,7 +307,7 @@ def canonical(expr: Expr, at: Sample) -> Expr:
     if expr.func is sp.Abs:
         return sp.Mul(*(base**exponent for base, exponent in powers_of(expr.args[0], at)))
     if expr.func is sp.log:
-        return sp.Add(*(exponent * sp.log(base) for base, exponent in powers_of(expr.args[0], at)))
+        return sp.Add(*(exponent * build(sp.log, base) for base, exponent in powers_of(expr.args[0], at)))
     if expr.is_Pow and not expr.exp.is_Integer:
         outer = canonical(expr.exp, at)
         return sp.Mul(*(base ** normal(inner * outer, at) for base, inner in powers_of(expr.base, at)))

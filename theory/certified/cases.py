@@ -133,7 +133,9 @@ def _join(
             continue
         pairs = list(zip(general, groups, strict=True))
         if all(covers(leaf, other) for (_, leaf), group in pairs for other in group):
-            return [(c, Leaf(leaf.outcome, sum((o.regions for o in group), leaf.regions))) for (c, leaf), group in pairs]
+            return [
+                (c, Leaf(leaf.outcome, sum((o.regions for o in group), leaf.regions))) for (c, leaf), group in pairs
+            ]
     return None
 
 

@@ -16,7 +16,7 @@ from ..errors import Undecided
 from .algebra import Ring, canonical, normal
 from .elementary import derivative, nodes_of, symbols_of
 from .evaluate import PRECISIONS, sign_at
-from .implicit import Root, is_implicit
+from .implicit import Root, hides, is_implicit
 from .limits import limit
 from .search import Ignore, Search
 from .signs import brief, is_infinite, is_zero, nearby_rational
@@ -43,7 +43,10 @@ def chart(expr: Expr, span: Span, ignore: Ignore | None = None, depth: int = 0) 
     if is_zero(expr, span.sample) or (factored := _closed_roots(expr, span)) is None:
         return [Cell(span.low, span.high, 0)]
     roots, hard = factored
-    ends, ignored = [span.low, *domain.ordered(roots), span.high], []
+    ends = [span.low, *domain.ordered(roots), span.high]
+    ignored: list[tuple[Expr, Expr]] = []
+    if any(hides(factor, span.x) for factor in hard):
+        raise Undecided(f"the answer turns on how a root with no closed form moves with {span.x}")
     if hard and symbols_of(sp.Tuple(*hard, span.low, span.high)) - {span.x}:
         ends += [root for factor in hard for root in _roots_by_monotony(factor, span, depth)]
     elif hard:
@@ -83,7 +86,7 @@ def _sign_between_roots(expr: Expr, span: Span) -> int:
 
 def _closed_roots(expr: Expr, span: Span) -> tuple[list[Expr], list[Expr]] | None:
     """The roots that have closed forms, and the factors that hold the others; None if the function is 0."""
-    if any(isinstance(node, Root) and span.x in symbols_of(node) for node in nodes_of(expr)):
+    if any(isinstance(node, Root) and span.x in symbols_of(node.args[1]) for node in nodes_of(expr)):
         return [], [expr]
     try:
         ring, factors = span.factorise(expr)
@@ -97,7 +100,7 @@ def _closed_roots(expr: Expr, span: Span) -> tuple[list[Expr], list[Expr]] | Non
         if not ring.used(factor, span.x):
             if not span.domain.sign(ring.expr(factor)):
                 return None
-        elif span.domain.sample and _is_one_signed_inside(factor, ring, span):
+        elif span.domain.sample and not hides(expr, span.x) and _is_one_signed_inside(factor, ring, span):
             continue
         elif (found := solve_factor(factor, ring, span)) is None:
             hard.append(factor)

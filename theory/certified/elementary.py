@@ -3,7 +3,7 @@
 To add a function, define it by others in `DEFINITIONS`, or give it a record in `PRIMITIVES`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -59,7 +59,13 @@ PRIMITIVES: dict[type, Primitive] = {
     # The last three arise from solving equations, and only on their principal branches.
     sp.tan: Primitive("tan", None, lambda u: 1 + sp.tan(u) ** 2, _QUARTER_TURNS, _LINE, 1, sp.atan),
     sp.erfinv: Primitive(
-        "erfinv", None, lambda u: sp.sqrt(sp.pi) * sp.exp(sp.erfinv(u) ** 2) / 2, _UNIT, _LINE, 1, lambda v: 1 - sp.erfc(v)
+        "erfinv",
+        None,
+        lambda u: sp.sqrt(sp.pi) * sp.exp(sp.erfinv(u) ** 2) / 2,
+        _UNIT,
+        _LINE,
+        1,
+        lambda v: 1 - sp.erfc(v),
     ),
     sp.LambertW: Primitive(
         "lambertw",
@@ -105,14 +111,19 @@ def nodes_of(expr: Expr) -> list[Expr]:
     return list(seen)
 
 
-def substitute(expr: Expr, values: dict[Expr, Expr]) -> Expr:
+def build(function: type, *arguments: Expr) -> Expr:
+    """function(*arguments). SymPy spends milliseconds on the logarithm of a sum, only to leave it as it is."""
+    return sp.log(arguments[0], evaluate=False) if function is sp.log and arguments[0].is_Add else function(*arguments)
+
+
+def substitute(expr: Expr, values: Mapping[Expr, Expr]) -> Expr:
     """`xreplace`, with each shared subexpression rebuilt once."""
     done = dict(values)
 
     def visit(node: Expr) -> Expr:
         if node not in done:
             arguments = tuple(map(visit, node.args))
-            done[node] = node if arguments == node.args else node.func(*arguments)
+            done[node] = node if arguments == node.args else build(node.func, *arguments)
         return done[node]
 
     return visit(expr)
@@ -128,6 +139,9 @@ def derivative(expr: Expr, x: sp.Symbol) -> Expr:
     parts = expr.args
     if expr.is_Add:
         return sp.Add(*(derivative(term, x) for term in parts))
+    if expr.is_Mul and len(parts) > 6:  # by halves, so that the result stays about as large as the product
+        left, right = sp.Mul(*parts[: len(parts) // 2]), sp.Mul(*parts[len(parts) // 2 :])
+        return derivative(left, x) * right + left * derivative(right, x)
     if expr.is_Mul:
         varying = (i for i, factor in enumerate(parts) if x in symbols_of(factor))
         return sp.Add(*(sp.Mul(*parts[:i], derivative(parts[i], x), *parts[i + 1 :]) for i in varying))

@@ -21,6 +21,7 @@ Sample = tuple[tuple[sp.Symbol, Expr], ...]
 BITS = 128
 PRECISIONS = (BITS, 512, 2048, 8192)
 NAN = arb.nan()
+_FAR = arb(2**40)
 
 
 def ball(expr: Expr, at: Sample = ()) -> arb:
@@ -58,7 +59,7 @@ def sign_at(expr: Expr, at: Sample = (), precisions: tuple[int, ...] = PRECISION
 
 def refine(compute: Callable[[], arb], bits: int, floor: arb = ZERO) -> arb:
     """Raise the precision until `bits` are right, or the radius is below `floor`, or the work allowed is done."""
-    working = bits + 40
+    working = bits + 60
     while True:
         with precision(working):
             value = compute()
@@ -80,9 +81,17 @@ def _(value: Interval, primitive: Primitive) -> Interval:
         return Interval.of(apply(value.ball, primitive)).clip(image.low, image.high)
     first, last = (image.low, image.high)[:: primitive.direction]
     start, stop = map(ball, primitive.domain)
-    ends = (apply(end, primitive) if start < end < stop else first if end < 0 or end.is_zero() else last
-            for end in (value.low, value.high))  # fmt: skip
-    return Interval.around(*ends).clip(image.low, image.high)
+
+    def at(end: arb, outward: int) -> arb:
+        if not start < end < stop:
+            return last if end > 0 else first
+        if not (result := apply(end, primitive)).is_finite() and outward * end < -_FAR:
+            return apply(-outward * _FAR, primitive)  # Arb gives up on exp(1e300), and a wider interval will do
+        return result
+
+    low, high = at(value.low, -1), at(value.high, 1)
+    low, high = (Interval.of(end) for end in (low, high)[:: primitive.direction])
+    return Interval(low.low, high.high).clip(image.low, image.high)
 
 
 @apply.register
@@ -156,7 +165,8 @@ class Program:
         slots = {node: i for i, node in enumerate([*self._constants, x])}
         for node, (function, group) in operations.items():
             first, *rest = (slots[operand] for operand in group)
-            for second in rest or [None]:
+            seconds: list[int | None] = [*rest] or [None]
+            for second in seconds:
                 self._steps.append((function, first, second))
                 first = len(self._constants) + len(self._steps)
             slots[node] = first
@@ -198,7 +208,9 @@ class Program:
                 return series
             crude = _coefficients(series, order + 1)
             sharp = arb_poly([*_coefficients(middle[slot], order), crude[order]])(shift).coeffs()
-            return arb_series([min(pair, key=arb.rad) for pair in zip_longest(crude, sharp, fillvalue=ZERO)], prec=order + 1)
+            return arb_series(
+                [min(pair, key=arb.rad) for pair in zip_longest(crude, sharp, fillvalue=ZERO)], prec=order + 1
+            )
 
         try:
             middle = self._run(arb_series([whole.mid(), 1], prec=order))

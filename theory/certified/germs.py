@@ -32,7 +32,7 @@ class TooShort(Undecided):
 
 @dataclass(frozen=True)
 class Germ:
-    """The sum of `terms`, largest first, plus a monomial no larger than the last times a number in an interval."""
+    """The sum of `terms`, largest first, plus a yet smaller monomial times a number in an interval."""
 
     terms: tuple[tuple[Monomial, Expr], ...]
     remainder: Remainder | None = None
@@ -63,7 +63,7 @@ class Expansion(Scale):
         cut = self.descending([monomial for monomial, _ in rest])[0] if rest else None
         kept: list[tuple[Monomial, Expr]] = []
         for monomial in self.descending(list(groups)):
-            if len(kept) == self.length or (cut is not None and self.compare(monomial, cut) < 0):
+            if len(kept) == self.length or (cut is not None and self.compare(monomial, cut) <= 0):
                 rest.append((monomial, Interval.of(sum(map(self.number, groups[monomial])))))
             elif not is_zero(coefficient := sp.Add(*groups[monomial]), self.domain.sample):
                 kept.append((monomial, coefficient))
@@ -97,12 +97,11 @@ class Expansion(Scale):
 
     def sign(self, germ: Germ) -> int:
         """The sign close enough to the end."""
-        if germ.remainder is None or germ.remainder[0] != germ.order:
+        if germ.terms or germ.remainder is None:
             return self.domain.sign(germ.terms[0][1]) if germ.terms else 0
-        spread = germ.remainder[1] + (self.number(germ.terms[0][1]) if germ.terms else arb(0))
-        if self.domain.sample or not spread.sign:
+        if self.domain.sample or not germ.remainder[1].sign:
             raise TooShort("its leading terms cancel or oscillate")
-        return spread.sign
+        return germ.remainder[1].sign
 
     def __call__(self, expr: Expr) -> Germ:
         if expr not in self._germs:
@@ -143,9 +142,8 @@ class Expansion(Scale):
     def _bounded(self, expr: Expr, inner: Germ) -> Germ:
         centre = dict(inner.terms).get(UNIT, sp.S.Zero)
         if isinstance(expr, Root):
-            root = Root(expr.args[0], centre)
-            regular = program(expr.func(expr.args[0], _Y), _Y, self.domain.sample).taylor(self.number(centre), 2)
-            regular = regular[1].is_finite() and self.number(root).is_finite()
+            slope = program(Root(expr.args[0], _Y), _Y, self.domain.sample).taylor(self.number(centre), 2)[1]
+            regular = slope.is_finite()
         else:
             low, high = PRIMITIVES[expr.func].domain
             regular = self.domain.less(low, centre, high)
@@ -170,7 +168,7 @@ class Expansion(Scale):
         if germ.order is None:
             raise Undecided("an expression divides by 0")
         side = self.sign(germ)
-        scale = germ.terms[0][1] if germ.terms and self.domain.sign(germ.terms[0][1]) == side else sp.Integer(side)
+        scale = germ.terms[0][1] if germ.terms else sp.Integer(side)
         ratio = self.multiply(germ, self.constant(1 / scale, self.over(UNIT, germ.order)))
         if not self.relative(ratio, UNIT).sign > 0:
             raise TooShort("an expansion does not keep its sign")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import lru_cache, partial
 from typing import Any
 
+import mpmath
 import sympy as sp
 from flint import arb, arb_series, ctx
 from sympy import Expr
@@ -12,7 +13,7 @@ from sympy.core.expr import AtomicExpr
 
 from .elementary import derivative, nodes_of, substitute, symbols_of
 from .evaluate import NAN, Program, Sample, ball, compose, program, refine, revert
-from .intervals import ONE, ZERO, Interval, to_fraction
+from .intervals import ONE, ZERO, Interval
 
 _X = sp.Symbol("x_", real=True)
 
@@ -59,7 +60,11 @@ class Root(sp.Function):
         """A function of x, at this root. It is enclosed as a whole, which is far tighter than term by term."""
         rising, value = self.args
         output = substitute(output, {x: _X})
-        return Root(Rising(rising.function, rising.low, rising.high, output), value) if _X in symbols_of(output) else output
+        return (
+            Root(Rising(rising.function, rising.low, rising.high, output), value)
+            if _X in symbols_of(output)
+            else output
+        )
 
     @property
     def bare(self) -> Root:
@@ -95,16 +100,15 @@ class Root(sp.Function):
         return compose(output.series(root, value.prec), revert(function.series(root, value.prec), value))
 
     def _eval_evalf(self, bits: int) -> Expr | None:
-        if symbols_of(self):
-            return None
-        return sp.Float(sp.Rational(to_fraction(refine(lambda: ball(self), bits).mid())), precision=bits)
+        return None if symbols_of(self) else _decimal(self, bits)
 
     def _shown(self, printer: Any) -> list[str]:
         rising, value = self.args
         x = sp.Symbol("x")
         while x.name in {symbol.name for symbol in symbols_of(self)}:
             x = sp.Symbol(x.name + "'")
-        return [printer._print(part) for part in (self.output(x), rising(x), value, rising.low, x, rising.high)]
+        parts = self.output(x), rising(x), value, rising.low, x, rising.high
+        return [printer._print(approximate(part)) for part in parts]
 
     def _sympystr(self, printer: Any) -> str:
         return "[{} where {} = {}, {} < {} < {}]".format(*self._shown(printer))
@@ -116,6 +120,26 @@ class Root(sp.Function):
 
 def is_implicit(expr: Expr) -> bool:
     return any(isinstance(node, Root) for node in nodes_of(expr))
+
+
+def approximate(expr: Expr, digits: int = 6) -> Expr:
+    """For display: the expression with each constant that has no closed form as a decimal."""
+    if not is_implicit(expr):
+        return expr
+    if isinstance(expr, Expr) and not symbols_of(expr):
+        return _decimal(expr, 4 * digits).evalf(digits)
+    return expr if isinstance(expr, Root) else expr.func(*(approximate(part, digits) for part in expr.args))
+
+
+def _decimal(constant: Expr, bits: int) -> sp.Float:
+    value = refine(lambda: ball(constant), bits)
+    mantissa, exponent = (0, 0) if value.contains(0) else map(int, value.mid().man_exp())
+    return sp.Float(mpmath.ldexp(mantissa, exponent), precision=bits)
+
+
+def hides(expr: Expr, x: sp.Symbol) -> bool:
+    """Whether x is in the equation of a root, where neither substitution nor differentiation reaches it."""
+    return any(isinstance(node, Rising) and x in symbols_of(node) for node in nodes_of(expr))
 
 
 def _middle(low: arb, high: arb) -> arb:

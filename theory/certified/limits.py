@@ -8,7 +8,7 @@ import sympy as sp
 from sympy import Expr, oo
 
 from ..errors import Undecided
-from .elementary import PRIMITIVES, symbols_of
+from .elementary import PRIMITIVES, build, symbols_of
 from .evaluate import BITS
 from .germs import Expansion, TooShort
 from .implicit import Root
@@ -38,7 +38,7 @@ def limit(expr: Expr, x: sp.Symbol, end: Expr, side: int, domain: Domain) -> Exp
             return sp.S.Zero
         if growth > 0:
             return expansion.sign(germ) * oo
-        if germ.remainder and germ.remainder[0] == germ.order:
+        if not germ.terms:
             raise TooShort("it may oscillate")
         return germ.terms[0][1]
 
@@ -75,7 +75,7 @@ def _combine(node: Expr, values: list[Expr], domain: Domain) -> Expr:
             return side * oo
         raise _Indeterminate
     if node.is_Pow:
-        return _power(*values, domain)
+        return _power(values[0], values[1], domain)
     if node.func is sp.Abs:
         return domain.sign(values[0]) * values[0]
     if isinstance(node, Root):
@@ -88,7 +88,7 @@ def _combine(node: Expr, values: list[Expr], domain: Domain) -> Expr:
             if not primitive.direction:
                 raise _Indeterminate
             return image
-    return node.func(values[0])
+    return build(node.func, values[0])
 
 
 def _power(base: Expr, exponent: Expr, domain: Domain) -> Expr:

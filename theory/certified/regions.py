@@ -6,7 +6,7 @@ them. The sign of an expression is its sign chart in the last parameter, which a
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Generic, TypeVar
@@ -18,7 +18,7 @@ from sympy.logic.boolalg import Boolean
 from ..errors import PsiboundError, Undecided
 from .chart import chart
 from .elementary import substitute, symbols_of
-from .implicit import is_implicit
+from .implicit import Root, hides, is_implicit
 from .signs import Domain, brief
 from .solve import Span
 
@@ -39,18 +39,27 @@ class Split(Exception):
 class Region(Domain):
     """An open cylinder in the free parameters; `fixed` gives the others as functions of these."""
 
-    def __init__(self, bounds: Sequence[Bound] = (), fixed: dict[Expr, Expr] | None = None) -> None:
+    def __init__(self, bounds: Sequence[Bound] = (), fixed: Mapping[Expr, Expr] | None = None) -> None:
         self.bounds, self.fixed = tuple(bounds), fixed or {}
         self.earlier: Domain = Region(self.bounds[:-1]) if len(self.bounds) > 1 else Domain()
         self.sample = self.earlier.inside(*self.bounds[-1]) if self.bounds else ()
         self.key = self.bounds, frozenset(self.fixed.items())
         self._signs: dict[Expr, int | Split | Undecided] = {}
 
-    def __reduce__(self) -> tuple[type[Region], tuple[tuple[Bound, ...], dict[Expr, Expr]]]:
-        return Region, (self.bounds, self.fixed)
-
     def fix(self, expr: Expr) -> Expr:
+        if any(hides(expr, parameter) for parameter in self.fixed):
+            raise Undecided("a root with no closed form depends on a parameter that has been fixed")
         return substitute(expr, self.fixed) if self.fixed else expr
+
+    def compare(self, a: Expr, b: Expr) -> int:
+        """A root that moves with the parameters is placed by its equation."""
+        for side, root, other in ((1, a, b), (-1, b, a)):
+            if isinstance(root, Root) and root == root.bare and symbols_of(root) and not is_implicit(other):
+                rising, level = root.args
+                if self.compare(other, rising.low) <= 0 or self.compare(other, rising.high) >= 0:
+                    return side * self.compare(rising.high, other) or -side
+                return side * self.sign(level - rising(other))
+        return super().compare(a, b)
 
     def sign(self, value: Expr) -> int:
         if not symbols_of(value):
@@ -121,16 +130,20 @@ def explore(
 ) -> Leaf[Value] | Fork[Value] | None:
     """The outcome of a task for all values of the parameters; None where the assumptions fail."""
     runs = 0
+    undecided: list[Undecided] = []
 
     def run(region: Region) -> Leaf[Value] | Fork[Value] | None:
         nonlocal runs
         try:
             if not all(map(region.holds, assumptions)):
                 return None
+            if undecided:  # one undecided case leaves the whole question open
+                return Leaf(undecided[0], (region,))
             if (runs := runs + 1) > MAX_RUNS:
                 raise Undecided(f"the parameters fall into more than {MAX_RUNS} cases")
             return Leaf(task(region), (region,))
         except PsiboundError as error:
+            undecided.extend([error] if isinstance(error, Undecided) else [])
             return Leaf(error.with_traceback(None), (region,))
         except Split as split:
             parameter, parts = split.parameter, region.split(split.parameter, split.points)

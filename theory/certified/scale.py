@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cmp_to_key
+from functools import cmp_to_key, reduce
 
 import sympy as sp
 from flint import arb
 from sympy import Expr
 
 from .algebra import normal
-from .evaluate import ball
+from .elementary import PRIMITIVES
+from .evaluate import apply, ball
 from .intervals import INFINITY, ONE, ZERO, Interval
 from .signs import Domain
 
@@ -76,7 +77,7 @@ class Scale:
         """1 if it tends to infinity, -1 if it tends to 0, and 0 if it is 1."""
         if monomial not in self._growths:
             if all(isinstance(base, int) for base, _ in monomial.powers):
-                leading = min(monomial.powers, key=lambda power: power[0])[1]
+                leading = min(monomial.powers)[1]
             else:
                 logarithm = monomial.log()
                 leading = logarithm[self.descending(list(logarithm))[0]]
@@ -89,18 +90,20 @@ class Scale:
     def range(self, monomial: Monomial) -> Interval:
         """An enclosure of a monomial that does not grow."""
         if monomial not in self._ranges:
-            peak = ZERO if self.start is None else self._value(monomial) if self._falls(monomial) else INFINITY
-            self._ranges[monomial] = Interval(ZERO, Interval.of(peak).high)
+            peak = ZERO if self.start is None else self.value(monomial).high if self._falls(monomial) else INFINITY
+            self._ranges[monomial] = Interval(ZERO, peak)
         return self._ranges[monomial]
 
-    def _value(self, monomial: Monomial) -> arb:
-        logarithm = ZERO
+    def value(self, monomial: Monomial) -> Interval:
+        """Its value at `start`."""
+        logarithm = Interval(ZERO, ZERO)
         for base, exponent in monomial.powers:
-            term = self._value(base) if isinstance(base, Monomial) else self.start
-            for _ in range(0 if isinstance(base, Monomial) else base + 1):
-                term = term.log()
-            logarithm += self.number(exponent) * term
-        return logarithm.exp()
+            if isinstance(base, Monomial):
+                term = self.value(base)
+            else:
+                term = Interval.of(reduce(lambda t, _: t.log(), range(base + 1), self.start))
+            logarithm += term * self.number(exponent)
+        return apply(logarithm, PRIMITIVES[sp.exp])
 
     def _falls(self, monomial: Monomial) -> bool:
         """Whether it is proved to fall from `start` on, by the sign of its logarithmic derivative."""

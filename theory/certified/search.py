@@ -12,11 +12,12 @@ from flint import arb
 from sympy import Expr
 
 from ..errors import Undecided
+from .algebra import normal
 from .elementary import derivative, nodes_of, substitute
 from .evaluate import BITS, PRECISIONS, ball, program, sign_at
 from .germs import Expansion, TooShort
 from .implicit import Root
-from .intervals import Interval, precision, simplest_between, to_ball
+from .intervals import INFINITY, ZERO, Interval, precision, simplest_between, to_ball
 from .limits import LENGTHS
 from .signs import Domain, between, brief, inner_ends, is_infinite, is_zero, nearby_rational
 
@@ -78,7 +79,7 @@ class Search:
         while stack:
             a, b, bits = stack.pop()
             self.boxes += 1
-            depth = int(max(abs(a), abs(b), 1) / (b - a)).bit_length()
+            depth = int(max(abs(a), abs(b), Fraction(1)) / (b - a)).bit_length()
             if self.boxes > MAX_BOXES or depth > MAX_DEPTH:
                 raise self._undecided(f"near {float(a):.6g}, within the limit of {MAX_BOXES} boxes")
             with precision(bits + depth // 16 * 32):
@@ -125,7 +126,7 @@ class Search:
                     return cut
                 if order is not None and Interval.of(self._f.expand(box, order + 3)[order]).sign:
                     return cut
-                if order is None and not singular and self._keeps_sign(end, side, box):
+                if order is None and not singular and near_end(self.function, self.x, end, side, box)[0]:
                     return cut
         if singular:
             return self._leave_along(singular, end, side, toward)
@@ -144,8 +145,11 @@ class Search:
         """Take the implicit function as the variable: x is an elementary function of it."""
         rising, rate = root.args[0], root.args[1].as_coeff_Mul()[0]
         y = sp.Symbol(self.x.name + "_", real=True)
-        outputs = {node: node.output(y) for node in nodes_of(self.function) if isinstance(node, Root) and node.bare == root}
-        along = Search(substitute(self.function, {**outputs, self.x: rising(y) / rate}), y)
+        outputs = {
+            node: node.output(y) for node in nodes_of(self.function) if isinstance(node, Root) and node.bare == root
+        }
+        distance = normal(rising(y) / rate - end, Domain().inside(y, rising.low, rising.high))
+        along = Search(substitute(self.function, {**outputs, self.x: end + distance}), y)
         turn = side if rate > 0 else -side
         edge = rising.low if turn > 0 else rising.high
         cut = along._leave(edge, turn, between(*(edge, Root(rising, rate * toward))[::turn]))
@@ -166,24 +170,26 @@ class Search:
             function = derivative(function, self.x)
         return None
 
-    def _keeps_sign(self, end: Expr, side: int, box: Interval) -> bool:
-        start = abs(box).low if is_infinite(end) else (1 / (box.high - box.low)).lower()
-        for length in LENGTHS if start >= arb(4) else ():
-            expansion = Expansion(Domain(), self.x, end, side, length, start)
-            try:
-                germ = expansion(self.function)
-            except TooShort:
-                continue
-            except Undecided:
-                break
-            if expansion.relative(germ).sign:
-                return True
-            if germ.terms:
-                break  # the sign is known in the limit, so what is lacking is a later start
-        return False
-
     def _undecided(self, where: str) -> Undecided:
         return Undecided(f"the sign of {brief(self.function)} could not be settled {where}")
+
+
+def near_end(function: Expr, x: sp.Symbol, end: Expr, side: int, box: Interval) -> tuple[int, Interval]:
+    """From its expansion: the sign of a function in a box that reaches an end (0 if not proved), and its range."""
+    start = abs(box).low if is_infinite(end) else (1 / (box.high - box.low)).lower()
+    for length in LENGTHS if start >= arb(4) else ():
+        expansion = Expansion(Domain(), x, end, side, length, start)
+        try:
+            germ = expansion(function)
+        except TooShort:
+            continue
+        except Undecided:
+            break
+        factor = expansion.relative(germ)
+        if germ.order is not None and (germ.terms or factor.sign):
+            grows = expansion.growth(germ.order) > 0
+            return factor.sign, factor * (Interval(ZERO, INFINITY) if grows else expansion.range(germ.order))
+    return 0, Interval(-INFINITY, INFINITY)
 
 
 def _cuts(end: Expr, side: int, toward: sp.Rational) -> Iterator[tuple[Fraction, int]]:

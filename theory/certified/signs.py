@@ -5,8 +5,12 @@ Balls prove that a constant is not 0, and algebra proves that it is. Where neith
 
 from __future__ import annotations
 
+import math
+from collections.abc import Mapping
 from fractions import Fraction
 from functools import cmp_to_key, lru_cache
+from itertools import pairwise
+from types import MappingProxyType
 
 import sympy as sp
 from flint import arb, fmpq_mpoly
@@ -39,7 +43,8 @@ def is_zero(expr: Expr, at: Sample = ()) -> bool:
         return expr == 0
     try:
         ring = Ring([simple := canonical(expr, at)], at)
-        return _vanishes(ring.reduced(simple).top, ring) or _vanishes_at_roots(simple, at)
+        top = ring.reduced(simple).top
+        return _vanishes(top, ring) or _logarithms_cancel(top, ring) or _vanishes_at_roots(simple, at)
     except Undecided:
         return False
 
@@ -54,6 +59,19 @@ def _vanishes(polynomial: fmpq_mpoly, ring: Ring) -> bool:
     return bool(sign_at(ring.expr(conjugate), ring.at, PRECISIONS[:2])) and _vanishes(norm, ring)
 
 
+def _logarithms_cancel(polynomial: fmpq_mpoly, ring: Ring) -> bool:
+    """A sum of rational multiples of logarithms is 0 when the product of the powers is 1."""
+    others = [i for i, g in enumerate(ring.generators) if g.expr.func is not sp.log]
+    sums = [total / total.leading_coefficient() for total in ring.split(polynomial, others).values()]
+    if any(total.total_degree() != 1 or len(total) < 2 for total in sums):
+        return False
+    whole = (total * math.lcm(*(int(c.q) for c in total.coeffs())) for total in sums)
+    return all(
+        max(abs(c) for c in total.coeffs()) <= 16 and is_zero(sp.exp(ring.expr(total), evaluate=False) - 1, ring.at)
+        for total in whole
+    )
+
+
 def _vanishes_at_roots(expr: Expr, at: Sample) -> bool:
     """Use the equations that define the implicit roots in an expression."""
     roots = [node for node in nodes_of(expr) if isinstance(node, Root)]
@@ -64,7 +82,8 @@ def _vanishes_at_roots(expr: Expr, at: Sample) -> bool:
         shared = defining.gcd(ring.reduced(expr).top)
         if not shared.is_constant() and sign_at(ring.expr(defining / shared), at, PRECISIONS[:2]):
             return True
-        twins = [side * other for other in roots[:i] for side in (1, -1)]
+        offsets = ((side * other, nearby_rational(root - side * other, at)) for other in roots[:i] for side in (1, -1))
+        twins = [other + offset for other, offset in offsets if offset is not None]
         for other in [root.args[0].low, root.args[0].high, nearby_rational(root, at), *twins]:
             if other is not None and _is_root(other, root, at):
                 return is_zero(substitute(expr, {root: other}), at)
@@ -94,6 +113,7 @@ class Domain:
     """The values that the parameters may take: here there are none, and `Region` adds them."""
 
     sample: Sample = ()
+    fixed: Mapping[Expr, Expr] = MappingProxyType({})
 
     def sign(self, value: Expr) -> int:
         """The sign of an extended real, which is the same throughout the domain."""
@@ -127,7 +147,7 @@ class Domain:
         return self.sign(a - b)
 
     def less(self, *chain: Expr) -> bool:
-        return all(self.compare(a, b) < 0 for a, b in zip(chain, chain[1:], strict=False))
+        return all(self.compare(a, b) < 0 for a, b in pairwise(chain))
 
     def min(self, *values: Expr) -> Expr:
         return min(values, key=cmp_to_key(self.compare))

@@ -1,7 +1,7 @@
 """Roots in closed form. An answer lists every root in the interval, or there is no answer.
 
 A factor is solved when it is at most quadratic in one monotone function, which is then undone; when a root can be
-eliminated from it; or when it equates two products of powers.
+eliminated from it; when it is a sum of logarithms; or when it equates two products of powers.
 """
 
 from __future__ import annotations
@@ -17,6 +17,7 @@ from sympy import Expr
 from .algebra import Generator, Quotient, Ring, canonical, normal, powers_of
 from .elementary import PRIMITIVES, derivative, substitute, symbols_of
 from .evaluate import Sample, sign_at
+from .implicit import Root, hides
 from .signs import Domain
 
 MAX_NESTING = 6
@@ -66,6 +67,8 @@ def solve_factor(factor: fmpq_mpoly, ring: Ring, span: Span, nesting: int = 0) -
     terms = ring.split(factor, varying)
     if _is_one_signed(terms, varying, ring, span):
         return []
+    if any(hides(ring.generators[i].expr, span.x) for i in varying):
+        return None
     if len(varying) == 1:
         generator = ring.generators[varying[0]]
         values = _polynomial_roots({k: ring.expr(c) for (k,), c in terms.items()}, generator.is_positive, span.domain)
@@ -73,6 +76,8 @@ def solve_factor(factor: fmpq_mpoly, ring: Ring, span: Span, nesting: int = 0) -
         return None if values is None or None in groups else [root for group in groups for root in group or []]
     if radicals := [i for i in varying if ring.generators[i].index]:
         return _eliminate(factor, radicals[-1], ring, span, nesting + 1)
+    if any(ring.generators[i].base.func is sp.log for i in varying):
+        return _exponentiate(terms, varying, ring, span, nesting + 1)
     return _solve_powers(factor, varying, ring, span, nesting + 1)
 
 
@@ -92,8 +97,12 @@ def _generator_sign(generator: Generator, span: Span) -> int:
     """The sign throughout the span, or 0 if it is not plain."""
     if generator.is_positive:
         return 1
-    if generator.base == span.x:
-        return 1 if span.domain.known_sign(span.low) in (0, 1) else -(span.domain.known_sign(span.high) in (0, -1))
+    if generator.base == span.x or isinstance(generator.base, Root):
+        ends = span if generator.base == span.x else generator.base.args[0]
+        low, high = (
+            None if symbols_of(end) & {span.x} else span.domain.known_sign(end) for end in (ends.low, ends.high)
+        )
+        return 1 if low in (0, 1) else -(high in (0, -1))
     if generator.base.func is sp.log:
         ring = Ring([excess := generator.base.args[0] - 1], span.sample)
         top = ring.reduced(excess).top
@@ -158,6 +167,19 @@ def _eliminate(factor: fmpq_mpoly, i: int, ring: Ring, span: Span, nesting: int)
     return candidates and [c for c in candidates if not span.domain.sign(substitute(own, {span.x: c}))]
 
 
+def _exponentiate(
+    terms: dict[tuple[int, ...], fmpq_mpoly], varying: list[int], ring: Ring, span: Span, nesting: int
+) -> list[Expr] | None:
+    """A sum of logarithms and a multiple of x is 0 where a product of powers is 1."""
+    summands = {ring.monomial(zip(varying, degrees, strict=True)): ring.expr(c) for degrees, c in terms.items()}
+    if not all(monomial in (1, span.x) or monomial.func is sp.log for monomial in summands):
+        return None
+    unit = next(c for monomial, c in summands.items() if monomial.func is sp.log)
+    if not span.domain.sign(unit):
+        return None
+    return solve(sp.exp(sp.Add(*(m * c / unit for m, c in summands.items())), evaluate=False) - 1, span, nesting)
+
+
 def _solve_powers(factor: fmpq_mpoly, varying: list[int], ring: Ring, span: Span, nesting: int) -> list[Expr] | None:
     """A factor A + B·g, where g is a monomial in powers and A and B are polynomials in x."""
     powers = [i for i in varying if ring.generators[i].is_positive]
@@ -176,23 +198,21 @@ def _solve_powers(factor: fmpq_mpoly, varying: list[int], ring: Ring, span: Span
 def as_power(expr: Expr, span: Span) -> tuple[Expr, Expr, Expr]:
     """c, g and d with expr = c · g**d, and g as plain as can be. The expression must be positive on the span."""
     at = span.sample
-    constants, varying = [], []
+    constants, exponentials, powers = [], [], {}
     for base, exponent in powers_of(expr, at):
         if span.x in symbols_of(exponent):
             fixed, moving = exponent.as_independent(span.x, as_Add=True)
             constants.append(base**fixed)
-            varying.append((base**moving, None))
+            exponentials.append((base, moving))
         elif span.x in symbols_of(base):
-            varying.append((base, exponent))
+            powers[base] = exponent
         else:
             constants.append(base**exponent)
-    exponents = [exponent for _, exponent in varying if exponent is not None]
-    ratios = [normal(exponent / exponents[0], at) for exponent in exponents]
-    degree = sp.S.One
-    if ratios and all(ratio.is_Rational for ratio in ratios):
-        degree = exponents[0] * reduce(sp.gcd, ratios)
-        degree *= sign_at(degree, at)
-    inner = sp.Mul(*(base ** normal((1 if exponent is None else exponent) / degree, at) for base, exponent in varying))
+    degree = next(iter(powers.values()), sp.S.One)
+    ratios = [normal(exponent / degree, at) for exponent in powers.values()]
+    degree = degree * reduce(sp.gcd, ratios, sp.S.One) if all(ratio.is_Rational for ratio in ratios) else sp.S.One
+    degree *= sign_at(degree, at)
+    inner = sp.Mul(*(base ** normal(exponent / degree, at) for base, exponent in [*powers.items(), *exponentials]))
     return sp.Mul(*constants), inner, degree
 
 

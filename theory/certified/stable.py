@@ -5,7 +5,7 @@ from collections.abc import Callable
 import sympy as sp
 from sympy import Expr
 
-from .elementary import Expm1, Log1p, nodes_of, symbols_of
+from .elementary import Expm1, Log1p, build, nodes_of, symbols_of
 from .evaluate import PRECISIONS, Sample, sign_at
 
 
@@ -13,7 +13,7 @@ def _rewritten(expr: Expr, rule: Callable[[Expr], Expr]) -> Expr:
     done: dict[Expr, Expr] = {}
     for node in nodes_of(expr):
         arguments = tuple(done[argument] for argument in node.args)
-        done[node] = rule(node if arguments == node.args else node.func(*arguments))
+        done[node] = rule(node if arguments == node.args else build(node.func, *arguments))
     return done[expr]
 
 
@@ -21,14 +21,16 @@ def decaying(expr: Expr, at: Sample) -> Expr:
     """1/(1 + exp(u)) and log(1 + exp(u)) through exp(-u), wherever u is positive at the sample."""
 
     def rule(node: Expr) -> Expr:
-        if node.func is sp.log or (node.is_Pow and node.exp.is_number and node.exp.is_negative):
-            terms = sp.Add.make_args(node.args[0])
-            exponents = [f.args[0] for term in terms for f in sp.Mul.make_args(term) if f.func is sp.exp]
-            if len(terms) == 2 and len(exponents) == 1 and at[-1][0] in symbols_of(u := exponents[0]):
-                if sign_at(u, at, PRECISIONS[:1]) > 0:
-                    rest = sp.Add(*(term * sp.exp(-u) for term in terms))
-                    return u + sp.log(rest) if node.func is sp.log else sp.exp(node.exp * u) * rest**node.exp
-        return node
+        if not (node.func is sp.log or (node.is_Pow and node.exp.is_number and node.exp.is_negative)):
+            return node
+        terms = sp.Add.make_args(node.args[0])
+        exponents = [f.args[0] for term in terms for f in sp.Mul.make_args(term) if f.func is sp.exp]
+        if len(terms) != 2 or len(exponents) != 1 or at[-1][0] not in symbols_of(u := exponents[0]):
+            return node
+        if sign_at(u, at, PRECISIONS[:1]) <= 0:
+            return node
+        rest = sp.Add(*(term * sp.exp(-u) for term in terms))
+        return u + build(sp.log, rest) if node.func is sp.log else sp.exp(node.exp * u) * rest**node.exp
 
     return _rewritten(expr, rule)
 

@@ -15,11 +15,12 @@ from sympy import Expr
 
 from ..errors import Undecided
 from .algebra import Quotient, Ring, canonical, normal, rational
-from .elementary import CACHE, nodes_of, substitute, symbols_of
+from .elementary import CACHE, PRIMITIVES, build, nodes_of, substitute, symbols_of
 from .evaluate import PRECISIONS, Sample, sign_at
-from .signs import is_infinite
 
-MAX_TERMS = 120
+MAX_NODES = 160
+MAX_TERMS = 80
+MAX_ATTEMPTS = 60
 
 
 @lru_cache(CACHE)
@@ -41,11 +42,13 @@ def cost(expr: Expr) -> float:
 @lru_cache(CACHE)
 def tidy(expr: Expr, at: Sample, x: sp.Symbol | None = None) -> Expr:
     """The same function on the connected set around `at`, written as shortly as these rules allow."""
-    if not expr.args or is_infinite(expr):
+    if not expr.args or len(nodes_of(expr)) > MAX_NODES:
         return expr
     try:
         simple = canonical(expr, at)
-        return min([*_Writer(simple, at, x).options(), *_with_unit_logarithms(simple, at, x), expr], key=cost)
+        best = min([*_Writer(simple, at, x).options(), *_with_unit_logarithms(simple, at, x), expr], key=cost)
+        calls = (node for node in nodes_of(best) if node.func in PRIMITIVES and node.func not in (sp.exp, sp.log))
+        return substitute(best, {call: call.func(tidy(call.args[0], at, x), evaluate=False) for call in calls})
     except Undecided:
         return expr
 
@@ -55,7 +58,7 @@ def _with_unit_logarithms(expr: Expr, at: Sample, x: sp.Symbol | None) -> list[E
     there, back = {}, {}
     for i, node in enumerate(nodes_of(expr)):
         if node.func is sp.log and x in symbols_of(node) and (c := node.args[0].as_coeff_Add()[0]) > 1:
-            scaled = sp.log(node.args[0] / c)
+            scaled = build(sp.log, node.args[0] / c)
             stand_in = sp.Symbol(f"log{i}_", real=True)
             there[node], back[stand_in] = stand_in + canonical(sp.log(c), at), scaled
     if not there or any(node in there for inner in there for node in nodes_of(inner.args[0])):
@@ -68,6 +71,7 @@ class _Writer:
     def __init__(self, expr: Expr, at: Sample, x: sp.Symbol | None, logarithms: set[Expr] | None = None) -> None:
         self.expr, self.at = expr, at
         self.ring = ring = Ring([expr], at)
+        self._attempts = 0
         self._written: dict[tuple[str, str], Expr] = {}
         kinds = [
             0 if g.base in (logarithms or ()) or (g.base.is_Function and x in symbols_of(g.base))
@@ -104,6 +108,9 @@ class _Writer:
     def write(self, value: Quotient) -> Expr:
         key = value.top.str(), value.bottom.str()
         if key not in self._written:
+            self._attempts += 1
+            if self._attempts > MAX_ATTEMPTS or len(value.top) + len(value.bottom) > MAX_TERMS:
+                return self.ring.expr(value.top) / self.ring.expr(value.bottom)
             self._written[key] = min(self._ways(value), key=cost)
         return self._written[key]
 
@@ -123,10 +130,12 @@ class _Writer:
         for group in self._groups:
             if len(parts := ring.split(top, group)) > 1 and (bottom.is_constant() or group is not self._groups[-1]):
                 over = Quotient(ring.one, bottom)
-                terms = [(Quotient(c, ring.one) * over, ring.monomial(zip(group, k, strict=True))) for k, c in parts.items()]
+                terms = [
+                    (Quotient(c, ring.one) * over, ring.monomial(zip(group, k, strict=True))) for k, c in parts.items()
+                ]
                 ways.append(self._sum(terms))
                 break
-        if cleared := self._rationalised(value):
+        if (cleared := self._rationalised(value)) and len(cleared.top) <= MAX_TERMS:
             ways.append(self.write(cleared))
         whole, rest = divmod(top, bottom)
         if not (whole.is_zero() or rest.is_zero()):
@@ -145,7 +154,7 @@ class _Writer:
         """Each factor is turned to be positive, as in 1 - x."""
         if len(factors) == 1 and factors[0][1] == 1:
             return constant * self.ring.expr(factors[0][0])
-        parts = []
+        parts: list[Expr] = []
         for factor, k in factors:
             side = 1 if len(factor) == 1 else sign_at(self.ring.expr(factor), self.at, PRECISIONS[:1]) or 1
             is_pair = len(factor) == 2 and len(factor.factor()[1]) > 1
@@ -174,17 +183,28 @@ class _Writer:
         return sp.Add(*total)
 
     def _join_roots(self, product: Expr) -> Expr:
-        """√(1 - x) √(1 + x) as √(1 - x²). The bases are positive."""
-        like, rest = defaultdict(list), []
+        """√(1 - x) √(1 + x) as √(1 - x²), and b · b**p as b**(p + 1). The bases of roots are positive."""
+        if not any(factor.is_Pow and not factor.exp.is_Integer for factor in sp.Mul.make_args(product)):
+            return product
+        rest: list[Expr] = []
+        like, exponents = defaultdict(list), defaultdict(list)
         for factor in sp.Mul.make_args(product):
-            if factor.is_Pow and not factor.exp.is_Integer and symbols_of(factor.base):
-                side = -1 if factor.exp.could_extract_minus_sign() else 1
-                like[side * factor.exp].append(factor.base**side)
+            base, exponent = factor.args if factor.is_Pow else (factor, sp.S.One)
+            if factor.is_Rational and abs(factor.p) == 1 and factor.q > 1:
+                rest, base, exponent = [*rest, sp.Integer(factor.p)], sp.Integer(factor.q), sp.S.NegativeOne
+            exponents[base].append(exponent)
+        for base, parts in exponents.items():
+            exponent = parts[0] if len(parts) == 1 else min(sp.Add(*parts), normal(sp.Add(*parts), self.at), key=cost)
+            if exponent.is_Integer or not symbols_of(base):
+                rest.append(base**exponent)
             else:
-                rest.append(factor)
+                side = -1 if exponent.could_extract_minus_sign() else 1
+                like[side * exponent].append((base, side))
         for exponent, bases in like.items():
-            base = sp.Mul(*bases)
-            if len(bases) > 1:
-                base = min(base, normal(base, self.at), key=cost)
-            rest.append(base**exponent if len(bases) > 1 or not base.is_Pow else base.base**-exponent)
-        return min(sp.Mul(*rest), product, key=cost) if like else product
+            if len(bases) == 1:
+                rest.append(bases[0][0] ** (bases[0][1] * exponent))
+            else:
+                joint = sp.Mul(*(base**side for base, side in bases))
+                expanded = normal(joint, self.at)
+                rest.append((expanded if cost(expanded) < cost(joint) - 0.5 else joint) ** exponent)
+        return min(sp.Mul(*rest), product, key=cost)

@@ -1,10 +1,12 @@
 """A loss and its derivatives on arrays.
 
 Each piece is evaluated only on its own interval: as written if that is accurate, else in a factored form with
-decaying exponentials, and else in ball arithmetic.
+decaying exponentials, else in ball arithmetic, and else by its expansion at infinity.
 """
 
+import math
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache, partial
 
 import numpy as np
@@ -13,9 +15,12 @@ from flint import arb
 from sympy import Expr
 
 from ..certified.algebra import Ring, canonical
-from ..certified.evaluate import Program, ball, program
+from ..certified.evaluate import ball, program
 from ..certified.floats import Floats, nearest_float, rounded
-from ..certified.signs import is_infinite
+from ..certified.germs import Expansion, TooShort
+from ..certified.intervals import precision
+from ..certified.limits import LENGTHS
+from ..certified.signs import Domain, is_infinite
 from ..certified.solve import Span
 from ..certified.stable import without_cancellation
 from ..errors import Undecided
@@ -56,8 +61,8 @@ def _on_piece(form: NormalForm, piece: Piece, order: int, margins: Floats) -> Fl
             values[wanted] = rounded(factored, alpha, margins[wanted])
             wanted &= np.isnan(values)
             points, places = np.unique(margins[wanted], return_inverse=True)
-            programs = program(factored, alpha), program(written, alpha)
-            values[wanted] = np.array([_by_balls(programs, point) for point in points.tolist()])[places]
+            exact = partial(_by_balls, piece.derivative(order), (factored, written))
+            values[wanted] = np.array(list(map(exact, points.tolist())))[places]
     return values
 
 
@@ -84,8 +89,23 @@ def _factored(expr: Expr, span: Span) -> Expr:
     return _stable(sp.Mul(constant, *(ring.expr(factor) ** k for factor, k in factors)))
 
 
-def _by_balls(programs: tuple[Program, Program], margin: float) -> float:
-    try:
-        return nearest_float(lambda: programs[0](arb(margin)))
-    except Undecided:
-        return nearest_float(lambda: programs[1](arb(margin)))
+def _by_balls(expr: Expr, forms: tuple[Expr, ...], margin: float) -> float:
+    for form in forms:
+        with suppress(Undecided):
+            return nearest_float(partial(lambda function: function(arb(margin)), program(form, alpha)))
+    return _by_expansion(expr, margin)
+
+
+def _by_expansion(expr: Expr, margin: float) -> float:
+    """So far out that even balls fail, the expansion at infinity is exact to the last digit."""
+    side = -1 if margin > 0 else 1
+    for length in LENGTHS if abs(margin) > 16 else ():
+        with precision(2048), suppress(TooShort):
+            expansion = Expansion(Domain(), alpha, -side * sp.oo, side, length, arb(abs(margin)))
+            if (germ := expansion(expr)).order is None:
+                return 0.0
+            values = expansion.relative(germ) * expansion.value(germ.order)
+            low, high = float(values.low), float(values.high)
+            if math.isclose(low, high, rel_tol=1e-14):
+                return low
+    raise Undecided(f"The value at margin {margin} loses all its digits to cancellation, even at 8,000 bits.")

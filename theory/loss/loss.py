@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from ..certified.floats import Floats
 
 Value = TypeVar("Value")
+_UNEVALUATED = (sp.Max, sp.Min, sp.Abs, sp.sign, sp.Piecewise)
 PHI = Maths("φ(α)", r"\varphi(\alpha)")
 
 
@@ -88,7 +89,7 @@ class Loss(Result):
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _from_reading, (self._reading,)
+        return _unpickled, (replace(self._reading, expr=alpha), _as_tuples(self.expr))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Loss) and self._reading == other._reading
@@ -118,7 +119,7 @@ class Loss(Result):
     def form(self, region: Region) -> NormalForm:
         """The normal form throughout a region of the parameters."""
         if region.key not in self._forms:
-            self._forms[region.key] = NormalForm.of(region.fix(self.expr), region)
+            self._forms[region.key] = NormalForm.of(self.expr, region)
         return self._forms[region.key]
 
     def explore(self, task: Callable[[Region], Value], others: Sequence[sp.Symbol] = ()) -> Tree[Value]:
@@ -162,9 +163,9 @@ class Loss(Result):
 
     def slopes(self, margin: Any = 0) -> tuple[Expr, Expr]:
         """The exact left and right derivatives at a margin. They are infinite across a jump."""
-        point = exact(margin)
-        left, right = (self._exactly(lambda form, at, i=i: properties.slopes(form, at)[i], point) for i in (0, 1))
-        return left, right
+        point = self._quantity(margin)
+        left = self._exactly(lambda form, at: properties.slopes(form, at)[0], point)
+        return left, self._exactly(lambda form, at: properties.slopes(form, at)[1], point)
 
     def lipschitz(self, bound: Any = None) -> Expr:
         """The least Lipschitz constant on [-bound, bound], or on the whole line. The bound may be a symbol."""
@@ -193,14 +194,19 @@ class Loss(Result):
                 shown = ", ".join(f"{text(symbol)} = {text(number)}" for symbol, number in numbers.items())
                 raise PsiboundError(f"{shown} is outside the assumption {text(assumption)}. Widen it with assume=.")
         rest = tuple(pair for pair in self._reading.parameters if pair[1] not in numbers)
-        return _from_reading(replace(self._reading, expr=rebuild(self.expr, numbers), parameters=rest, assumptions=tuple(left)))
+        return _from_reading(
+            replace(self._reading, expr=rebuild(self.expr, numbers), parameters=rest, assumptions=tuple(left))
+        )
+
+    def require_values(self) -> None:
+        if self.parameters:
+            example = ", ".join(f"{name}=..." for name, _ in self._reading.parameters)
+            raise PsiboundError(f"Numbers need a value for each parameter. Give them first, with .subs({example}).")
 
     @property
     def fixed_form(self) -> NormalForm:
         """The normal form of a loss that has no parameters left."""
-        if self.parameters:
-            example = ", ".join(f"{name}=..." for name, _ in self._reading.parameters)
-            raise PsiboundError(f"Numbers need a value for each parameter. Give them first, with .subs({example}).")
+        self.require_values()
         return self.form(Region())
 
     def __call__(self, margins: ArrayLike) -> Floats | float:
@@ -263,3 +269,19 @@ def _assuming(reading: Reading, assume: Any) -> Reading:
     symbols = {sp.Symbol(name, real=True): _parameter(reading, name) for name in given.names}
     kept = [old for old in reading.assumptions if not symbols_of(old) <= set(symbols.values())]
     return replace(reading, assumptions=(*kept, *(rebuild(relation, symbols) for relation in given.relations)))
+
+
+def _as_tuples(expr: sp.Basic) -> Any:
+    """Unpickled as it is, an expression would be evaluated anew, which is slow for maxima and cases."""
+    return (expr.func, *map(_as_tuples, expr.args)) if expr.has(*_UNEVALUATED) else expr
+
+
+def _unpickled(reading: Reading, tuples: Any) -> Loss:
+    def restored(node: Any) -> sp.Basic:
+        if not isinstance(node, tuple):
+            return node
+        function, *arguments = node
+        options = {"evaluate": False} if issubclass(function, Expr | sp.Rel) else {}
+        return function(*map(restored, arguments), **options)
+
+    return _from_reading(replace(reading, expr=restored(tuples)))

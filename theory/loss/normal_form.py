@@ -6,7 +6,7 @@ However the loss was written, everything else reads this form.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, reduce
 
 import sympy as sp
@@ -14,7 +14,7 @@ from sympy import Expr, oo
 from sympy.logic.boolalg import Boolean
 
 from ..certified.chart import Cell, chart
-from ..certified.elementary import DEFINITIONS, derivative, nodes_of, substitute, symbols_of
+from ..certified.elementary import DEFINITIONS, build, derivative, nodes_of, substitute, symbols_of
 from ..certified.limits import limit
 from ..certified.regions import RELATIONS
 from ..certified.signs import Domain
@@ -46,7 +46,7 @@ class Piece:
 class NormalForm:
     pieces: tuple[Piece, ...]
     values: tuple[Expr, ...]
-    domain: Domain
+    domain: Domain = field(compare=False)
 
     @staticmethod
     def of(expr: Expr, domain: Domain) -> NormalForm:
@@ -125,7 +125,9 @@ def _operate(node: Expr, operands: list[Expr], sign: int | None, where: str, dom
         if node.func is sp.log:
             raise _not_real(where, node, f"takes the logarithm of {'a negative number' if sign else '0'}")
         if sign < 0 and not operands[1].is_Integer:
-            raise _not_real(where, node, "takes a fractional power of a negative number", "Did you mean |...| or (...)_+?")
+            raise _not_real(
+                where, node, "takes a fractional power of a negative number", "Did you mean |...| or (...)_+?"
+            )
         if sign == 0:
             if alpha in symbols_of(operands[1]):
                 raise Undecided(f"{text(node)} raises 0 to a varying power {where}. Write that case out.")
@@ -134,7 +136,7 @@ def _operate(node: Expr, operands: list[Expr], sign: int | None, where: str, dom
             return sp.Integer(power == 0)
     if node.is_Pow and alpha in symbols_of(operands[1]):
         return sp.exp(operands[1] * sp.log(operands[0]))
-    return node if tuple(operands) == node.args else node.func(*operands)
+    return node if tuple(operands) == node.args else build(node.func, *operands)
 
 
 def _not_real(where: str, node: Expr, cause: str, mend: str = "") -> PsiboundError:
@@ -155,7 +157,7 @@ def _interval(low: Expr, high: Expr) -> str:
 def value_at(expr: Expr, margin: Expr, domain: Domain) -> Expr:
     """The value at one margin, in primitives. Only the case that applies there is evaluated."""
     where = f"at margin {text(margin)}"
-    known: dict[Expr, Expr] = {alpha: margin}
+    known: dict[Expr, Expr] = {**domain.fixed, alpha: margin}
 
     def holds(condition: Boolean) -> bool:
         if condition.is_Relational:
@@ -195,6 +197,7 @@ class _Builder:
         self._built: dict[tuple[Expr, Expr, Expr], list[Piece]] = {}
 
     def pieces(self, node: Expr, low: Expr, high: Expr) -> list[Piece]:
+        node = self.domain.fixed.get(node, node)  # not earlier, so that a division by 0 is seen where it applies
         if (key := (node, low, high)) not in self._built:
             self._built[key] = list(self._build(node, low, high)) if node.args else [Piece(low, high, node, node)]
             if len(self._built[key]) > MAX_PIECES:
@@ -247,10 +250,11 @@ class _Builder:
     def _extreme(self, lists: list[list[Piece]], side: int) -> list[Piece]:
         if len(lists) == 1:
             return lists[0]
-        halves = (self._extreme(half, side) for half in (lists[: len(lists) // 2], lists[len(lists) // 2 :]))
+        half = len(lists) // 2
+        first, second = self._extreme(lists[:half], side), self._extreme(lists[half:], side)
         return [
             (b if cell.sign == -side else a).on(cell.low, cell.high)
-            for a, b in overlay(*halves, self.domain)
+            for a, b in overlay(first, second, self.domain)
             for cell in self._chart(a.expr - b.expr, a)
         ]
 

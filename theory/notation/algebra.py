@@ -187,7 +187,7 @@ def exp(value: sp.Basic) -> sp.Expr:
 def apply(function: type, value: sp.Basic) -> sp.Expr:
     """Return a function of one argument: one of `ELEMENTARY`, ``Abs`` or ``sign``."""
     value = number(value)
-    if function in (sp.Abs, sp.sign) and not is_constant(value):
+    if (function in (sp.Abs, sp.sign) or (function is sp.log and value.is_Add)) and not is_constant(value):
         return checked(function(value, evaluate=False))
     # To learn whether these are real, SymPy multiplies out the real and imaginary parts of a doubtful argument.
     if function in _HYPERBOLIC and not value.is_extended_real:

@@ -17,7 +17,8 @@ from ..certified.implicit import is_implicit
 from ..symbols import epsilon, theta
 from .graph import Graph
 
-NODES = 26
+NODES = 27
+_NODES = chebyshev.chebpts1(NODES)
 FEW = 2 * NODES
 PANEL = 4.0
 TOLERANCE = 1e-13
@@ -50,7 +51,12 @@ def inverses(graph: Graph, excesses: Floats) -> Floats:
 
 
 def _tabulate(
-    function: Callable[[arb], arb], one: Callable[[float], float], points: Floats, low: float, high: float, factor: float
+    function: Callable[[arb], arb],
+    one: Callable[[float], float],
+    points: Floats,
+    low: float,
+    high: float,
+    factor: float,
 ) -> Floats:
     """A positive function that is analytic on (low, high). Interpolated values are multiplied by `factor`."""
     result = np.full(points.shape, np.nan)
@@ -58,13 +64,13 @@ def _tabulate(
         odds = np.log(points - low) - np.log(high - points)
 
     def logarithm(s: float) -> float:
-        return float(refine(lambda: function(low + (arb(high) - low) / (1 + arb(-s).exp())), 54).log())
+        return float(refine(lambda: function(low + (arb(high) - low) / (1 + arb(-s).exp())), 52).log())
 
     def fill(chosen: np.ndarray, start: float, stop: float) -> None:
         if len(chosen) <= FEW or stop - start < PANEL / 1000:
             return
         middle, half = (start + stop) / 2, (stop - start) / 2
-        series = chebyshev.chebinterpolate(lambda nodes: [logarithm(middle + half * x) for x in nodes], NODES)
+        series = chebyshev.chebfit(_NODES, [logarithm(middle + half * x) for x in _NODES.tolist()], NODES - 1)
         if np.abs(series[-3:]).max() <= TOLERANCE * max(1, abs(series[0]) / 50):
             result[chosen] = factor * np.exp(chebyshev.chebval((odds[chosen] - middle) / half, series))
         else:

@@ -16,6 +16,7 @@ from sympy import Expr
 
 from ..certified.evaluate import BITS, ball, program
 from ..certified.intervals import Interval, precision, to_fraction
+from ..certified.search import near_end
 from ..certified.signs import between, is_infinite
 from ..errors import Undecided
 from ..symbols import alpha
@@ -37,7 +38,7 @@ def bracket(problem: Problem) -> tuple[Transform, Transform]:
     below = tuple(map(mirrored, above)) if problem.is_symmetric else _polygons(problem, -problem.bound, ZERO)
     hopeful, tried = (problem.contests_of(low, high) for low, high in zip(below, above, strict=True))
     lower, upper = (
-        Transform([Contest(a.wrong, b.right) for a, b in zip(wrong, right, strict=True)], problem.domain)
+        Transform(problem, [Contest(a.wrong, b.right) for a, b in zip(wrong, right, strict=True)])
         for wrong, right in ((hopeful, tried), (tried, hopeful))
     )
     return lower, upper
@@ -53,6 +54,12 @@ class _Box:
         """Lower bounds on the two losses, if they are finite."""
         box = Interval.around(ball(self.low), ball(self.high))
         lows = [max(f.over(box).low, f.enclose(box).low) for f in (program(loss, alpha) for loss in self.losses)]
+        for end, side in ((self.low, 1), (self.high, -1)):
+            if is_infinite(end) or not all(low.is_finite() for low in lows):
+                lows = [
+                    max(low, near_end(f, alpha, end, side, box)[1].low)
+                    for low, f in zip(lows, self.losses, strict=True)
+                ]
         return _rounded(lows, up=False) if all(low.is_finite() for low in lows) else None
 
 
@@ -77,7 +84,10 @@ def _polygons(problem: Problem, low: Expr, high: Expr) -> tuple[list[Stretch], l
             chosen = [box for box, corner in corners.items() if corner is None or corner in front]
             tried = _pareto(tried)
             heights = (np.array(tried, dtype=float) @ _WEIGHTS).min(axis=0)
-            slack = {box: (heights - np.array(corners[box] or (-1e300, -1e300), dtype=float) @ _WEIGHTS).max() for box in chosen}
+            slack = {
+                box: (heights - np.array(corners[box] or (-1e300, -1e300), dtype=float) @ _WEIGHTS).max()
+                for box in chosen
+            }
             for box in sorted(chosen, key=slack.__getitem__, reverse=True)[:PER_ROUND]:
                 middle = between(box.low, box.high) * (4 if is_infinite(box.low) or is_infinite(box.high) else 1)
                 value = [program(loss, alpha)(ball(middle)) for loss in box.losses]

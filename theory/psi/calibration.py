@@ -5,18 +5,21 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from sympy import oo
 from sympy.logic.boolalg import Boolean
 
 from ..certified.cases import Tree, condition_for, leaves, mapped, values
+from ..certified.chart import chart
+from ..certified.limits import limit
 from ..certified.regions import Region
 from ..certified.signs import between, is_infinite
 from ..errors import PsiboundError, Undecided
 from ..loss.properties import never_rises, slopes
 from ..result import Equation, Maths, Part, Result
-from ..symbols import theta
+from ..symbols import alpha, theta
 from ..verdict import Verdict, truth
 from .curve import number
-from .problem import ZERO
+from .problem import ZERO, Problem
 from .psi import Psi, derive_psi
 
 _LEFT, _RIGHT = Maths("φ′(0−)", r"\varphi'(0^-)"), Maths("φ′(0+)", r"\varphi'(0^+)")
@@ -76,7 +79,11 @@ def _reason(findings: list[_Finding], condition: Boolean) -> tuple[Part, ...]:
     if truth(condition) is None:
         failure = next(finding for finding in findings if not finding.holds)
         return ("It is calibrated if and only if ", condition, ". In one of the other cases: ", *failure.reason)
-    lead = () if len(set(findings)) == 1 else (f"The parameters fall into {len(findings)} cases, which agree. In the last: ",)
+    lead = (
+        ()
+        if len(set(findings)) == 1
+        else (f"The parameters fall into {len(findings)} cases, which agree. In the last: ",)
+    )
     return (*lead, *findings[-1].reason)
 
 
@@ -92,14 +99,36 @@ def _examine(psi: Psi, region: Region) -> _Finding:
         fault = "its derivative at 0 is not negative" if smooth else "it has no derivative at 0"
         return _Finding(False, (f"The loss is convex, and {fault}: ", *shown, "."))
     with suppress(Undecided):
-        # Scores near 0 lose to a small step the right way, and the other wrong ones to their mirror images.
-        if descends and never_rises(problem.on_positive):
-            return _Finding(True, ("The loss never rises, and its derivative at 0 exists and is negative: ", *shown, "."))
+        if descends and (never_rises(problem.on_positive) or _prefers_the_right_sign(problem)):
+            lead = "The loss is smaller at each positive margin than at its negative, and it falls at 0: "
+            return _Finding(True, (lead, *shown, "."))
     flat = psi.transform(region).flat_until
     if flat == 0:
         return _Finding(True, ("Its transform was derived, and ", _PSI, " is positive for every positive ", theta, "."))
     at = Equation(theta, flat)
-    return _Finding(False, ("At ", at, " a score of the wrong sign does as well as any, so ", _PSI, " is 0 up to there."))
+    return _Finding(
+        False, ("At ", at, " a score of the wrong sign does as well as any, so ", _PSI, " is 0 up to there.")
+    )
+
+
+def _prefers_the_right_sign(problem: Problem) -> bool:
+    """Whether φ(-a) - φ(a) stays clear of 0 for all a away from 0, except perhaps far out, where φ is above φ(0).
+
+    With φ′(0) < 0 this proves calibration. Wrong scores near 0, and those far out, lose to a small step the right
+    way; the others lose to their mirror images.
+    """
+    form, domain = problem.on_positive, problem.domain
+    for a, b in problem.pieces(ZERO, oo):
+        gap, span = b.expr - a.expr, form.span(a)
+        if [cell.sign for cell in chart(gap, span)] != [1]:
+            return False
+        if a.low != 0 and not (
+            domain.less(form(a.low), form(-a.low)) and domain.less(ZERO, limit(gap, alpha, a.low, 1, domain))
+        ):
+            return False
+        if not domain.less(ZERO, limit(gap, alpha, a.high, -1, domain)):
+            return a.high is oo and not domain.less(form.limit(oo, -1), form(ZERO))
+    return True
 
 
 def _counterexample(psi: Psi, tree: Tree[_Finding]) -> Result | None:
@@ -109,7 +138,11 @@ def _counterexample(psi: Psi, tree: Tree[_Finding]) -> Result | None:
             region = leaf.regions[0]
             at = dict(region.sample)
             with suppress(PsiboundError):
-                failing = psi.subs(**{p.name: region.fix(p).xreplace(at) for p in psi.loss.parameters}) if psi.loss.parameters else psi
+                failing = (
+                    psi.subs(**{p.name: region.fix(p).xreplace(at) for p in psi.loss.parameters})
+                    if psi.loss.parameters
+                    else psi
+                )
                 flat = failing.transform(Region()).flat_until
                 return failing.witness(flat if flat.is_Rational else between(ZERO, flat))
     return None

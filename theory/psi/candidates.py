@@ -32,7 +32,7 @@ _SAMPLES = [side * sp.Rational(2) ** k for k in range(-4, 7) for side in (1, -1)
 
 def candidates(paths: list[Path], points: list[Point], domain: Domain) -> list[Stretch]:
     """`points` are those of the curve that may lie on no path."""
-    rivals = None if domain.sample else Rivals(paths, points)
+    rivals = Rivals(paths, points)
     monotone = [(path, list(_monotone_cells(path, rivals))) for path in paths]
     ranges = dict.fromkeys(points, (LOWEST, HIGHEST))
     arcs = []
@@ -50,20 +50,23 @@ def candidates(paths: list[Path], points: list[Point], domain: Domain) -> list[S
 Signs = tuple[int, int] | None
 
 
-def _monotone_cells(path: Path, rivals: Rivals | None) -> Iterator[tuple[Expr, Expr, Signs]]:
+def _monotone_cells(path: Path, rivals: Rivals) -> Iterator[tuple[Expr, Expr, Signs]]:
     """Cells with the signs of the two slopes, or None for a cell that holds no minimiser in its interior."""
     span, domain = path.span, path.span.domain
     if path.bend == -1:
         first, last = _ends(path, span.low, span.high)
-        yield span.low, span.high, (domain.compare(last.positive, first.positive), domain.compare(last.negative, first.negative))
+        yield (
+            span.low,
+            span.high,
+            (domain.compare(last.positive, first.positive), domain.compare(last.negative, first.negative)),
+        )
         return
     if path.bend == 1 and path.rates:
-        charts = [_rising_chart(slope, *rates, span) for slope, *rates in zip(path.slopes, *path.rates, strict=True)]
+        charts = [_rising_chart(slope, a, b, span) for slope, a, b in zip(path.slopes, *path.rates, strict=True)]
     else:
-        charts = [chart(slope, span, rivals and rivals.ignore(path)) for slope in path.slopes]
+        charts = [chart(slope, span, rivals.ignore(path)) for slope in path.slopes]
     cuts = domain.ordered([span.low, span.high, *(cell.low for cells in charts for cell in cells[1:])])
-    if rivals:
-        rivals.add(map(path.point, cuts))
+    rivals.add(map(path.point, cuts))
     for low, high in pairwise(cuts):
         a, b = (next(cell.sign for cell in cells if domain.less(low, cell.high)) for cells in charts)
         yield low, high, None if a is None or b is None else (a, b)
@@ -85,7 +88,7 @@ def _ends(path: Path, low: Expr, high: Expr) -> tuple[Point, Point]:
     return first, last
 
 
-def _claims(path: Path, low: Expr, high: Expr, signs: Signs, rivals: Rivals | None) -> Iterator[Stretch]:
+def _claims(path: Path, low: Expr, high: Expr, signs: Signs, rivals: Rivals) -> Iterator[Stretch]:
     """The θ for which each end, or an arc between them, minimises the risk on a monotone cell."""
     if signs is None:
         yield from _unrestricted(path, low, high)
@@ -99,7 +102,7 @@ def _claims(path: Path, low: Expr, high: Expr, signs: Signs, rivals: Rivals | No
     if path.bend is None:
         positive, negative = path.slopes
         curvature = negative * derivative(positive, span.x) - positive * derivative(negative, span.x)
-        cells = chart(direction * curvature, span, rivals and rivals.ignore(path))
+        cells = chart(direction * curvature, span, rivals.ignore(path))
     else:
         cells = [Cell(low, high, path.bend)]
     for cell in cells:
@@ -122,7 +125,9 @@ def _trade_off(path: Path, span: Span, direction: int, bend: int) -> Iterator[St
     if bend > 0:
         start, stop = (_weight(path, span, end, side) for end, side in ((span.low, 1), (span.high, -1))[::direction])
         if domain.less(start, stop):
-            yield Stretch(start, stop, Arc(Branch(path, span, Span(theta, start, stop, domain), direction), first, last))
+            yield Stretch(
+                start, stop, Arc(Branch(path, span, Span(theta, start, stop, domain), direction), first, last)
+            )
     else:
         start = stop = crossing(first, last, domain)
     yield Stretch(LOWEST, start, first)
@@ -180,7 +185,7 @@ class Rivals:
                     self._values.append(pair)
         return self._values
 
-    def ignore(self, path: Path) -> Ignore:
+    def ignore(self, path: Path) -> Ignore | None:
         def is_beaten(box: Interval) -> bool:
             p, m, dp, dm = (program(expr, path.span.x).over(box) for expr in (*path.losses, *path.slopes))
             if not (p.low.is_finite() and m.low.is_finite()):
@@ -190,11 +195,14 @@ class Rivals:
                 shares = ((abs(dp) * abs(dm) ** -1 + ONE) ** -1).clip(ZERO, ONE)
             return self._beats(p.low, m.low, shares.low, shares.high, 3)
 
-        return is_beaten
+        return None if path.span.domain.sample else is_beaten
 
     def _beats(self, p: arb, m: arb, low: arb, high: arb, depth: int) -> bool:
         """Whether, for each η from low to high, some point has a smaller risk than the losses (p, m)."""
-        winners = [{i for i, (a, b) in enumerate(self._best()) if eta * (a - p) + (1 - eta) * (b - m) < 0} for eta in (low, high)]
+        winners = [
+            {i for i, (a, b) in enumerate(self._best()) if eta * (a - p) + (1 - eta) * (b - m) < 0}
+            for eta in (low, high)
+        ]
         if winners[0] & winners[1]:
             return True
         middle = ((low + high) / 2).mid()

@@ -74,7 +74,7 @@ def stationary(
         for root in _solutions(inner, _Q, scores, at_q):
             if _is_usable(score := tidy(substitute(root, in_theta), at, theta), weights):
                 total = substitute(losses[0] + scale * _Q**degree * losses[1], {scores.x: root})
-                risk = tidy((1 + theta) / 2 * substitute(tidy(total, at_q, _Q), in_theta), at, theta)
+                risk = tidy(sp.Mul(sp.S.Half, 1 + theta, substitute(tidy(total, at_q, _Q), in_theta)), at, theta)
                 return (score, risk) if cost(risk) < MAX_COST else None
     return None
 

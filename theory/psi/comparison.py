@@ -14,7 +14,7 @@ from sympy import Expr
 
 from ..certified.chart import chart
 from ..certified.evaluate import PRECISIONS, sign_at
-from ..certified.implicit import is_implicit
+from ..certified.implicit import approximate
 from ..certified.signs import is_zero
 from ..certified.solve import Span
 from ..errors import Undecided
@@ -66,11 +66,17 @@ class Comparison(Result):
     def better(self) -> str:
         """ "first" or "second" if that one is nowhere worse, "equal", "mixed" if they cross, or "undecided"."""
         found = {stretch.better for stretch in self.stretches} - {"equal"}
-        return "mixed" if found >= {"first", "second"} else "undecided" if "undecided" in found else min(found, default="equal")
+        return (
+            "mixed"
+            if found >= {"first", "second"}
+            else "undecided"
+            if "undecided" in found
+            else min(found, default="equal")
+        )
 
     def rows(self) -> list[Row]:
         rows = [
-            row(label, *psi.heading()[0].parts, ", with ", Equation(_SCALE, scale.evalf(6) if is_implicit(scale) else scale))
+            row(label, *psi.heading()[0].parts, ", with ", Equation(_SCALE, approximate(scale)))
             for label, psi, scale in zip(("first", "second"), self._psis, self.scales, strict=True)
         ]
         parts = [p for s in self.stretches for p in ("\n", f"{s.better} for ", *described_range(theta, s.low, s.high))]
@@ -122,5 +128,7 @@ def _signs(difference: Expr, span: Span) -> list[Stretch]:
                 cells = [(cell.low, cell.high, cell.sign) for cell in chart(difference, span.part(start, stop))]
             except Undecided:
                 continue
-            return [Stretch(a, b, _NAMES[sign]) for a, b, sign in [(low, start, None), *cells, (stop, high, None)] if a != b]
+            return [
+                Stretch(a, b, _NAMES[sign]) for a, b, sign in [(low, start, None), *cells, (stop, high, None)] if a != b
+            ]
     return [Stretch(low, high, "undecided")]

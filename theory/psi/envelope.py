@@ -7,16 +7,15 @@ from itertools import pairwise
 
 from sympy import Expr
 
-from ..certified.chart import only_root
+from ..certified.chart import chart, only_root
 from ..certified.implicit import is_implicit
 from ..certified.signs import Domain, between, is_infinite, is_zero
 from ..certified.solve import Span
-from ..errors import Undecided
 from ..symbols import theta
 from .candidates import candidates, crossing
 from .curve import Arc, Path, Point, Source, Stretch, number
 
-MAX_HALVINGS = 40
+MAX_HALVINGS = 8
 
 
 def envelope(paths: list[Path], points: list[Point], domain: Domain) -> list[Stretch]:
@@ -70,18 +69,19 @@ def _lesser(a: Source, b: Source, low: Expr, high: Expr, domain: Domain, depth: 
     def order(p: Point, q: Point, weight: Expr) -> int:
         return domain.compare(p.risk_at(weight, domain), q.risk_at(weight, domain))
 
-    start, stop = order(a_low, b_low, low), order(a_high, b_high, high)
-    lines = isinstance(a, Point) and isinstance(b, Point)
-    if lines or _precedes(a_high, b_low, domain) or _precedes(b_high, a_low, domain):
+    start = order(a_low, b_low, low)
+    overtakes = _precedes(a_high, b_low, domain)
+    if overtakes and start >= 0 and (isinstance(a, Arc) or isinstance(b, Arc)):
+        yield Stretch(low, high, b)
+        return
+    stop = order(a_high, b_high, high)
+    if overtakes or _precedes(b_high, a_low, domain):
         if start * stop >= 0:
             yield Stretch(low, high, b if start + stop > 0 else a)
-            return
-        before, after = (a, b) if start < 0 else (b, a)
-        if isinstance(before, Point) and isinstance(after, Point):
-            switch = crossing(before, after, domain)
         else:
-            switch = number(only_root(before.risk - after.risk, Span(theta, low, high, domain), 1), domain)
-        yield from (Stretch(low, switch, before), Stretch(switch, high, after))
+            before, after = (a, b) if start < 0 else (b, a)
+            switch = _switch(before, after, Span(theta, low, high, domain))
+            yield from (Stretch(low, switch, before), Stretch(switch, high, after))
         return
     # A tangent of one risk that lies below the chord of the other.
     if start <= 0 and stop <= 0 and (order(a_low, b_high, high) <= 0 or order(a_high, b_low, low) <= 0):
@@ -90,10 +90,19 @@ def _lesser(a: Source, b: Source, low: Expr, high: Expr, domain: Domain, depth: 
         yield Stretch(low, high, b)
     elif depth == 0 and _coincide(a, b, Span(theta, low, high, domain)):
         yield Stretch(low, high, a)
-    else:
+    elif depth < (2 if domain.sample else MAX_HALVINGS):
         middle = _middle(a, b, Span(theta, low, high, domain), depth)
         yield from _lesser(a, b, low, middle, domain, depth + 1)
         yield from _lesser(a, b, middle, high, domain, depth + 1)
+    else:  # the risks are close to touching, which takes higher derivatives
+        for cell in chart(a.risk - b.risk, Span(theta, low, high, domain)):
+            yield Stretch(cell.low, cell.high, b if cell.sign == 1 else a)
+
+
+def _switch(before: Source, after: Source, span: Span) -> Expr:
+    if isinstance(before, Point) and isinstance(after, Point):
+        return crossing(before, after, span.domain)
+    return number(only_root(before.risk - after.risk, span, 1), span.domain)
 
 
 def _precedes(p: Point, q: Point, domain: Domain) -> bool:
@@ -112,6 +121,4 @@ def _middle(a: Source, b: Source, span: Span, depth: int) -> Expr:
         parallel = only_root(arc.odd - line.odd, span, 1)
         if not is_implicit(parallel):
             return parallel
-    if depth > (2 if span.domain.sample else MAX_HALVINGS):
-        raise Undecided("two branches of the minimiser have risks that touch, and it is not proved which is the lower")
     return (span.low + span.high) / 2 if span.domain.sample else between(span.low, span.high)

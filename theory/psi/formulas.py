@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import groupby
 from typing import NamedTuple
 
 import sympy as sp
@@ -42,8 +43,11 @@ def inverse_pieces(transform: Transform) -> Pieces | None:
     """ψ⁻¹ in epsilon, up to ψ(1)."""
     domain, pieces = transform.domain, []
     for segment in transform.segments:
-        if domain.sign(segment.last):
-            scores, levels = Span(theta, segment.low, segment.high, domain), Span(epsilon, segment.first, segment.last, domain)
+        if segment.expr != 0:
+            scores, levels = (
+                Span(theta, segment.low, segment.high, domain),
+                Span(epsilon, segment.first, segment.last, domain),
+            )
             if (inverse := closed_inverse(segment.expr, scores, levels)) is None:
                 return None
             pieces.append((segment.last, inverse))
@@ -54,7 +58,7 @@ def in_eta(halves: list[list[Stretch]], part: Callable[[Source], Expr], domain: 
     """A property of the minimiser as a function of η, from its stretches in each contest."""
     pieces: list[tuple[Expr, Expr]] = []
     for stretch in reversed([*mirrored(halves[-1]), *halves[0]]):
-        span = Span(eta, *(number((1 + end) / 2, domain) for end in (stretch.low, stretch.high)), domain)
+        span = Span(eta, number((1 + stretch.low) / 2, domain), number((1 + stretch.high) / 2, domain), domain)
         expr = substitute(part(stretch.source), {theta: 2 * eta - 1})
         if not (pieces and _extends(pieces[-1][1], expr, span)):
             pieces.append((span.high, written(expr, span)))
@@ -70,7 +74,7 @@ def _extends(known: Expr, expr: Expr, span: Span) -> bool:
 
 
 def _joined(pieces: list[tuple[Expr, Expr]]) -> Pieces:
-    return tuple(piece for piece, after in zip(pieces, [*pieces[1:], None], strict=True) if not after or after[1] != piece[1])
+    return tuple([*run][-1] for _, run in groupby(pieces, key=lambda piece: piece[1]))
 
 
 def agree_in(x: sp.Symbol) -> Callable[[Pieces | None, Pieces | None, Region], bool]:
@@ -123,7 +127,8 @@ class Parametric(NamedTuple):
     """Part of the graph of ψ: the points (`theta`, `psi`) as `parameter` runs from `low` to `high`.
 
     The parameter is the best score `alpha`, or `theta` itself where ψ is straight. Where the best wrong score moves
-    too, it appears as a second symbol, and `constraint` ties it to the first.
+    too, it appears as a second symbol, and `constraint` ties it to the first. Where it does not, `H_minus` is its
+    risk, in θ.
     """
 
     parameter: sp.Symbol
@@ -132,6 +137,7 @@ class Parametric(NamedTuple):
     theta: Expr
     psi: Expr
     constraint: Boolean = sp.true
+    H_minus: Expr | None = None
 
 
 def parametric(transform: Transform) -> tuple[Parametric, ...]:
@@ -150,9 +156,13 @@ def parametric(transform: Transform) -> tuple[Parametric, ...]:
             gain = substitute(rival.risk - point.risk, {theta: weight})
             first, last = (gap.wrong.at(end, domain).score for end in (segment.low, segment.high))
             least, most = (first, last)[:: gap.wrong.branch.direction]
-            ties = sp.Eq(other, weight, evaluate=False), sp.Le(least, WRONG, evaluate=False), sp.Le(WRONG, most, evaluate=False)
+            ties = (
+                sp.Eq(other, weight, evaluate=False),
+                sp.Le(least, WRONG, evaluate=False),
+                sp.Le(WRONG, most, evaluate=False),
+            )
             parts.append(Parametric(alpha, low, high, weight, gain, sp.And(*ties)))
         else:
             gain = tidy(substitute(gap.wrong.risk - point.risk, {theta: weight}), at, alpha)
-            parts.append(Parametric(alpha, low, high, weight, gain))
+            parts.append(Parametric(alpha, low, high, weight, gain, H_minus=written(gap.wrong.risk, gap.span)))
     return tuple(parts)

@@ -46,7 +46,9 @@ class Graph:
         segment = next(s for s in self.segments if Domain().compare(weight, s.high) <= 0)
         if weight in (segment.low, segment.high):
             return segment.first if weight == segment.low else segment.last
-        is_rational = all(n.is_Add or n.is_Mul or not n.args or (n.is_Pow and n.exp.is_Integer) for n in nodes_of(segment.expr))
+        is_rational = all(
+            n.is_Add or n.is_Mul or not n.args or (n.is_Pow and n.exp.is_Integer) for n in nodes_of(segment.expr)
+        )
         return substitute(segment.expr, {theta: weight}) if is_rational else segment.expr
 
     def value(self, weight: sp.Rational, bits: int) -> arb:

@@ -26,7 +26,9 @@ class Tsybakov:
     constant: Expr
 
     def __init__(self, exponent: Any, constant: Any) -> None:
-        self.__dict__.update(exponent=_in_unit(exponent, "The noise exponent"), constant=_positive(constant, "The constant"))
+        self.__dict__.update(
+            exponent=_in_unit(exponent, "The noise exponent"), constant=_positive(constant, "The constant")
+        )
 
     @classmethod
     def from_tail(cls, q: Any, constant: Any) -> Self:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import sympy as sp
 from sympy import Expr, oo
@@ -50,9 +51,9 @@ class Problem:
     def domain(self) -> Domain:
         return self.on_positive.domain
 
-    @property
+    @cached_property
     def is_symmetric(self) -> bool:
-        return self.on_negative is self.on_positive.mirror
+        return self.on_negative == self.on_positive.mirror
 
     @property
     def _forms(self) -> tuple[NormalForm, ...]:
@@ -87,8 +88,7 @@ class Problem:
         pairs = self.pieces(low, high)
         scores = [low, *(piece.high for piece, _ in pairs)]
         points = {score: self.point(score) for score in scores if not is_infinite(score)}
-        ends = list(zip(scores, scores[1:], strict=False))
-        paths = [self._path(a.on(*span), b, points) for (a, b), span in zip(pairs, ends, strict=True)]
+        paths = [self._path(a.on(*span), b, points) for (a, b), span in zip(pairs, pairwise(scores), strict=True)]
         return envelope(paths, list(points.values()), self.domain)
 
     def _path(self, a: Piece, b: Piece, points: dict[Expr, Point]) -> Path:

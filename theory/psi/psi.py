@@ -108,8 +108,7 @@ class Psi(Result):
         """The engine's answer throughout a region of the parameters."""
         if region.key not in self._transforms:
             try:
-                transform = Transform(self.problem(region).contests, region)
-                self._transforms[region.key] = transform.segments and transform
+                self._transforms[region.key] = Transform.of(self.problem(region))
             except Undecided as error:
                 self._transforms[region.key] = Undecided(str(error))
         if isinstance(known := self._transforms[region.key], Undecided):
@@ -174,7 +173,7 @@ class Psi(Result):
 
     @cached_property
     def parametric(self) -> tuple[Parametric, ...] | None:
-        """The graph of ψ, exactly, part by part. None if it is undecided, or differs between cases of the parameters."""
+        """The graph of ψ, exactly, part by part. None if it is undecided, or differs between cases."""
         try:
             (_, parts), *others = self.cases(formulas.parametric)
         except Undecided:
@@ -185,9 +184,17 @@ class Psi(Result):
         """The expansion at 0, up to O(θ**order). Its powers may be fractional."""
         if not isinstance(order, Integral) or not 1 <= order <= MAX_SERIES:
             raise PsiboundError(f"The order of a series is a whole number from 1 to {MAX_SERIES}, not {order!r}.")
-        options = self.cases(partial(series.series, order=int(order)))
+
+        def polynomial(transform: Transform) -> Pieces:
+            return ((ONE, sp.Add(*(c * theta**power for power, c in series.series(transform, int(order))))),)
+
+        # Unevaluated, since SymPy would take a limit for each term to see whether the remainder absorbs it.
         remainder = sp.Order(theta**order, theta)
-        return by_cases([(condition, series.as_expr(terms, remainder)) for condition, terms in options])
+        options = (
+            (c, set(sp.Add.make_args(terms)) - {0})
+            for c, ((_, terms),) in self.cases(polynomial, formulas.agree_in(theta))
+        )
+        return by_cases([(c, sp.Add(*sp.ordered(terms), remainder, evaluate=False)) for c, terms in options])
 
     @cached_property
     def growth(self) -> Growth:
@@ -205,19 +212,21 @@ class Psi(Result):
     @cached_property
     def _graphs(self) -> tuple[Graph, Graph]:
         """Functions below and above ψ. They are one and the same unless it is undecided."""
-        region = self.loss.fixed_form.domain
+        self.loss.require_values()
         if self.undecided is None:
             return (graph := Graph(self.transform(Region()).segments)), graph
         from .bracket import bracket
 
-        lower, upper = bracket(self.problem(region))
+        lower, upper = bracket(self.problem(Region()))
         return Graph(lower.segments), Graph(upper.segments)
 
     def decided(self) -> Transform:
         """The transform of a loss that has no parameters left."""
-        self.loss.fixed_form  # noqa: B018  (it refuses a loss with parameters)
+        self.loss.require_values()
         if self.undecided:
-            raise Undecided(f"ψ is undecided: {self.undecided}. Its true bounds are in .enclose(θ) and .inverse(excess).")
+            raise Undecided(
+                f"ψ is undecided: {self.undecided}. Its true bounds are in .enclose(θ) and .inverse(excess)."
+            )
         return self.transform(Region())
 
     def __call__(self, thetas: ArrayLike) -> Floats | float:
@@ -262,10 +271,9 @@ class Psi(Result):
 
     def witness(self, theta: Any, tolerance: float = 1e-9) -> Witness:
         """A distribution and a classifier with R - R* = θ, whose surrogate excess is within `tolerance` of ψ(θ)."""
-        if not (weight := _weight(theta)).is_Rational or not 1e-200 <= float(exact(tolerance)):
+        if not (weight := _weight(theta)).is_Rational or not float(exact(tolerance)) >= 1e-200:
             raise PsiboundError("A witness needs a rational θ, and a tolerance of at least 1e-200.")
-        transform = self.decided()
-        return witness(self.problem(Region()), transform, weight, float(exact(tolerance)), self.heading())
+        return witness(self.decided(), weight, float(exact(tolerance)), self.heading())
 
     def steps(self) -> Steps:
         """The derivation, as a reader would check it. Print it, or take its `to_latex()` for an appendix."""

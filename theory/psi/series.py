@@ -18,7 +18,7 @@ from ..certified.intervals import precision
 from ..certified.scale import UNIT
 from ..certified.signs import Domain, is_zero
 from ..errors import Undecided
-from ..symbols import alpha, theta
+from ..symbols import alpha
 from .curve import Arc, Source, number
 from .problem import ONE, ZERO
 from .transform import Transform, is_straight
@@ -53,18 +53,13 @@ def leading_term(transform: Transform) -> Terms:
     raise Undecided(f"ψ is positive, but smaller than θ^{MAX_ORDER} near 0.")
 
 
-def as_expr(terms: Terms, remainder: Expr) -> Expr:
-    """Unevaluated, since SymPy would take a limit for each term to see whether the remainder absorbs it."""
-    return sp.Add(*(coefficient * theta**power for power, coefficient in terms), remainder, evaluate=False)
-
-
 def _odd_part(source: Source, order: int, domain: Domain) -> list[tuple[Expr, Expr]]:
     """The terms of o(θ) below θ**order."""
     start = source.at(ZERO, domain)
     if not isinstance(source, Arc):
         return [(ZERO, start.odd)]
     weight, point = source.along(alpha)
-    for length in (3, order + 2, 2 * order + 4):
+    for length in (3, order + 2, 2 * order + 4, 4 * order + 8):
         try:
             with precision(BITS):
                 expansion = Expansion(domain, alpha, start.score, source.branch.direction, length)

@@ -10,9 +10,8 @@ from sympy import Expr
 
 from ..certified.cases import by_cases
 from ..certified.elementary import substitute
-from ..certified.implicit import is_implicit
-from ..certified.regions import Region
-from ..certified.signs import is_infinite
+from ..certified.implicit import approximate, is_implicit
+from ..certified.signs import Domain, is_infinite
 from ..certified.solve import Span
 from ..certified.tidy import tidy
 from ..errors import Undecided
@@ -34,6 +33,10 @@ _INVERSE = Maths("ψ⁻¹(ε)", r"\psi^{-1}(\varepsilon)")
 _H, _H_MINUS = Maths("H(η)", r"H(\eta)"), Maths("H⁻(η)", r"H^-(\eta)")
 _BEST = Maths("α*(η)", r"\alpha^*(\eta)")
 _RISK = Maths("C(α) = η φ(α) + (1 − η) φ(−α)", r"C(\alpha) = \eta\,\varphi(\alpha) + (1 - \eta)\,\varphi(-\alpha)")
+_GAIN = Maths(
+    "H⁻(η) − ((1 + θ) φ(α) + (1 − θ) φ(−α))/2",
+    r"H^-(\eta) - \tfrac{1 + \theta}{2}\varphi(\alpha) - \tfrac{1 - \theta}{2}\varphi(-\alpha)",
+)
 _APPROXIMATELY = Maths("≈", r"\approx")
 
 
@@ -71,31 +74,24 @@ def _enclosed(entry: tuple[str, tuple[Expr, Expr]]) -> Equation:
     return Equation(Maths(f"ψ({weight})", rf"\psi({weight})"), interval, Maths("∈", r"\in"))
 
 
-def _short(value: Expr) -> Expr:
-    """An expression with each constant that has no closed form as a decimal."""
-    if not is_implicit(value):
-        return value
-    if not value.free_symbols:
-        return value.evalf(6)
-    return value.func(*map(_short, value.args)) if value.is_Add or value.is_Mul else value
-
-
 def _is(left: Maths | Expr, right: Expr) -> Equation:
-    return Equation(left, right) if not is_implicit(right) else Equation(left, _short(right), _APPROXIMATELY)
+    return Equation(left, right) if not is_implicit(right) else Equation(left, approximate(right), _APPROXIMATELY)
 
 
 def described_range(x: sp.Symbol, low: Expr, high: Expr) -> list[Part]:
-    about = "about " if is_implicit(sp.Tuple(low, high)) else ""
-    return [x, f" from {about}", _short(low), " to ", _short(high)]
+    start, stop = (" about " if is_implicit(end) else " " for end in (low, high))
+    return [x, f" from{start}", approximate(low), f" to{stop}", approximate(high)]
 
 
 def _parametric(piece: formulas.Parametric) -> list[Part]:
     if piece.parameter == theta:
         return [_is(PSI, piece.psi), " for ", *described_range(theta, piece.low, piece.high)]
-    ties = [tie for tie in sp.And.make_args(piece.constraint) if isinstance(tie, sp.Eq)]
-    tied = [part for tie in ties for part in (",\nwith the negative ", formulas.WRONG, " that solves ", tie)]
-    psi = _is(Maths("ψ", r"\psi"), piece.psi)
-    return [Equation(theta, piece.theta), ",\n", psi, *tied, ",\nfor ", *described_range(alpha, piece.low, piece.high)]
+    if piece.H_minus is None:
+        baseline = [_H_MINUS, " the least such risk among negative scores"]
+    else:
+        baseline = [_is(_H_MINUS, piece.H_minus)]
+    scores = described_range(alpha, piece.low, piece.high)
+    return ["for ", *scores, ",\n", _is(theta, piece.theta), ",\n", Equation(PSI, _GAIN), " with ", *baseline]
 
 
 class Steps(Result):
@@ -105,11 +101,19 @@ class Steps(Result):
 
     def __init__(self, psi: Psi) -> None:
         try:
-            options = psi.cases(lambda transform: _derivation(psi.loss.form(transform.domain), transform))
+            options = psi.cases(lambda transform: _derivation(transform))
         except Undecided as error:
             raise Undecided(f"There is no derivation to show, as ψ is undecided: {error}.") from None
         weight = Equation(eta, (1 + theta) / 2)
-        setting = ("With ", weight, " for ", *described_range(theta, sp.S.Zero, sp.S.One), ", the conditional risk is ", _RISK, ".")
+        setting = (
+            "With ",
+            weight,
+            " for ",
+            *described_range(theta, sp.S.Zero, sp.S.One),
+            ", the conditional risk is ",
+            _RISK,
+            ".",
+        )
         rows = [*psi.heading(), row("risk", *setting)]
         for condition, steps in options:
             rows += [row("case", condition), *steps] if len(options) > 1 else steps
@@ -122,13 +126,18 @@ class Steps(Result):
         return {"steps": [dict([entry]) for entry in map(Row.entry, self._rows)]}
 
 
-def _derivation(form: NormalForm, transform: Transform) -> tuple[Row, ...]:
-    domain = transform.domain
+def _derivation(transform: Transform) -> tuple[Row, ...]:
+    domain, form = transform.domain, transform.problem.on_positive
     rows = [row("pieces", Equation(PHI, _pieces(form)))]
     rows += [row("best score", *_minimum(stretch, _H, domain)) for stretch in transform.best[0]]
     rows += [row("best wrong score", *_minimum(stretch, _H_MINUS, domain)) for stretch in transform.contests[0].wrong]
     tilde = formulas.formula([(sp.true, formulas.tilde_pieces(transform))], theta)
-    difference = Equation(TILDE, Equation(Maths("H⁻(η) − H(η)", r"H^-(\eta) - H(\eta)"), tilde) if tilde is not None else Maths("H⁻(η) − H(η)", r"H^-(\eta) - H(\eta)"))
+    difference = Equation(
+        TILDE,
+        Equation(Maths("H⁻(η) − H(η)", r"H^-(\eta) - H(\eta)"), tilde)
+        if tilde is not None
+        else Maths("H⁻(η) − H(η)", r"H^-(\eta) - H(\eta)"),
+    )
     rows.append(row("difference", difference))
     rows.append(row("envelope", *_envelope(transform)))
     psi = formulas.formula([(sp.true, formulas.psi_pieces(transform))], theta, sp.Max)
@@ -138,9 +147,9 @@ def _derivation(form: NormalForm, transform: Transform) -> tuple[Row, ...]:
 
 def _pieces(form: NormalForm) -> Expr:
     branches = []
-    for piece, after, value in zip(form.pieces, form.pieces[1:], form.values, strict=False):
+    for piece, value in zip(form.pieces, form.values, strict=False):
         left, right = (form.domain.compare(value, form.limit(piece.high, side)) == 0 for side in (-1, 1))
-        edge = _short(piece.high)
+        edge = approximate(piece.high)
         is_plain = substitute(piece.expr, {alpha: piece.high}).is_finite is not False
         branches.append(((sp.Le if left and is_plain else sp.Lt)(alpha, edge, evaluate=False), piece.shown))
         if not (left and is_plain) and not right:
@@ -148,7 +157,7 @@ def _pieces(form: NormalForm) -> Expr:
     return by_cases([*branches, (sp.true, form.pieces[-1].shown)])
 
 
-def _minimum(stretch: Stretch, name: Maths, domain: Region) -> list[Part]:
+def _minimum(stretch: Stretch, name: Maths, domain: Domain) -> list[Part]:
     source, span = stretch.source, Span(theta, stretch.low, stretch.high, domain)
     opening = ["For ", *described_range(theta, stretch.low, stretch.high)]
     if not isinstance(source, Arc):
@@ -157,12 +166,18 @@ def _minimum(stretch: Stretch, name: Maths, domain: Region) -> list[Part]:
             where = ["attained at ", _is(alpha, score)]
         else:
             side = "" if is_infinite(score) else " from the left" if source.side < 0 else " from the right"
-            where = ["approached as ", Equation(alpha, _short(score), Maths("→", r"\to")), side]
+            where = ["approached as ", Equation(alpha, approximate(score), Maths("→", r"\to")), side]
         return [*opening, " the least risk is ", *where, ",\nso ", _is(name, written(source.risk, span)), "."]
     ends = [number(source.at(end, domain).score, domain) for end in (stretch.low, stretch.high)]
     weight = tidy(source.along(alpha)[0], domain.inside(alpha, *ends[:: source.branch.direction]), alpha)
-    found = [*opening, " the least risk is where ", Maths("C′(α) = 0", r"C'(\alpha) = 0"), ", with ", *described_range(alpha, *ends)]
-    found += [":\n", Equation(theta, weight)]
+    found = [
+        *opening,
+        " the least risk is where ",
+        Maths("C′(α) = 0", r"C'(\alpha) = 0"),
+        ", with ",
+        *described_range(alpha, *ends),
+    ]
+    found += [":\n", _is(theta, weight)]
     if is_implicit(source.risk):
         return [*found, ",\nand ", name, " is the risk at that score."]
     score, risk = written(source.score, span), written(source.risk, span)
@@ -171,7 +186,11 @@ def _minimum(stretch: Stretch, name: Maths, domain: Region) -> list[Part]:
 
 def _envelope(transform: Transform) -> list[Part]:
     if transform.is_already_convex:
-        why = " is 0" if transform.flat_until == 1 and len(transform.contests[0].wrong) > 1 else " is a line less a concave function"
+        why = (
+            " is 0"
+            if transform.flat_until == 1 and len(transform.contests[0].wrong) > 1
+            else " is a line less a concave function"
+        )
         return [TILDE, f"{why}, so it is convex, and equals ", PSI, "."]
     bridges = [
         part
@@ -180,4 +199,9 @@ def _envelope(transform: Transform) -> list[Part]:
         for part in (";\nit is the chord for ", *described_range(theta, segment.low, segment.high))
     ]
     rest = ";\nelsewhere the two agree." if any(segment.gap for segment in transform.segments) else "."
-    return [PSI, " is the greatest convex minorant of ", TILDE, *((*bridges, rest) if bridges else (", and the two agree.",))]
+    return [
+        PSI,
+        " is the greatest convex minorant of ",
+        TILDE,
+        *((*bridges, rest) if bridges else (", and the two agree.",)),
+    ]

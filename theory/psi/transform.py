@@ -6,8 +6,9 @@ minimise some weighted sum of the two coordinates are those where ψ touches ψ�
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 
 from sympy import Expr
 
@@ -18,7 +19,7 @@ from ..certified.tidy import tidy
 from ..symbols import theta
 from .curve import Arc, Path, Point, Source, Stretch, difference, number
 from .envelope import aligned, envelope, lower
-from .problem import ONE, ZERO, Contest
+from .problem import ONE, ZERO, Contest, Problem
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,8 +68,20 @@ def written(expr: Expr, span: Span) -> Expr:
 
 @dataclass(frozen=True, eq=False)
 class Transform:
+    problem: Problem
     contests: list[Contest]
-    domain: Domain
+    segments: list[Segment] = field(init=False)
+
+    @staticmethod
+    def of(problem: Problem) -> Transform:
+        return Transform(problem, problem.contests)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "segments", self._segments())
+
+    @property
+    def domain(self) -> Domain:
+        return self.problem.domain
 
     @cached_property
     def best(self) -> list[list[Stretch]]:
@@ -96,12 +109,11 @@ class Transform:
 
     def _heights(self, gaps: list[Gap]) -> list[Expr]:
         """ψ̃ at the ends of the gaps."""
-        inner = [ZERO if b.is_zero else a.value(a.span.high) for a, b in zip(gaps, gaps[1:], strict=False)]
+        inner = [ZERO if b.is_zero else a.value(a.span.high) for a, b in pairwise(gaps)]
         start = gaps[0].value(ZERO)
         return [start if self.domain.sign(start) else ZERO, *inner, gaps[-1].value(ONE)]
 
-    @cached_property
-    def segments(self) -> list[Segment]:
+    def _segments(self) -> list[Segment]:
         if not self.is_already_convex:
             return self._joined(self._minorant())
         gaps, heights = self.gaps[0], self._heights(self.gaps[0])
@@ -110,7 +122,7 @@ class Transform:
 
     def _minorant(self) -> list[Segment]:
         origin = Point(ZERO, ZERO, ZERO)
-        paths = {}
+        paths: dict[Path, Gap] = {}
         for gaps in self.gaps:
             cuts = [ZERO, *(gap.span.high for gap in gaps)]
             corners = [Point(cut, -cut, height) for cut, height in zip(cuts, self._heights(gaps), strict=True)]
@@ -119,16 +131,22 @@ class Transform:
         for stretch in envelope(list(paths), [origin], self.domain):
             first, last = (stretch.source.at(end, self.domain) for end in (stretch.low, stretch.high))
             if self.domain.less(reached.score, first.score):
-                segments.append(self._bridge(reached, first))
+                segments.append(self._segment(reached, first))
             if isinstance(stretch.source, Arc):
                 gap = paths[stretch.source.branch.path]
-                low, high, *heights = (number(v, self.domain) for v in (first.score, last.score, first.negative, last.negative))
-                segments.append(Segment(low, high, gap.expr, *heights, gap))
+                segments.append(self._segment(first, last, gap))
             reached = last
         return segments
 
-    def _bridge(self, start: Point, stop: Point) -> Segment:
-        low, high, first, last = (number(v, self.domain) for v in (start.score, stop.score, start.negative, stop.negative))
+    def _segment(self, start: Point, stop: Point, gap: Gap | None = None) -> Segment:
+        """Between two points of the graph of ψ̃: along a gap, or else straight."""
+        low, high, first, last = (
+            number(v, self.domain) for v in (start.score, stop.score, start.negative, stop.negative)
+        )
+        if gap:
+            return Segment(low, high, gap.expr, first, last, gap)
+        if self.domain.sign(last) == 0:
+            return Segment(low, high, ZERO, ZERO, ZERO)
         slope = number((last - first) / (high - low), self.domain)
         line = written(first + slope * (theta - low), Span(theta, low, high, self.domain))
         return Segment(low, high, line, first, last)
@@ -147,7 +165,7 @@ class Transform:
     @property
     def flat_until(self) -> Expr:
         """The largest θ at which ψ is 0."""
-        flat = [segment.high for segment in self.segments if self.domain.sign(segment.last) == 0]
+        flat = [segment.high for segment in self.segments if segment.expr == 0]
         return flat[-1] if flat else ZERO
 
 

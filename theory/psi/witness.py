@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from fractions import Fraction
+from functools import partial
 
 import sympy as sp
 from flint import arb
@@ -48,16 +49,19 @@ class Witness(Result):
     _heading: tuple[Row, ...]
 
     def __init__(self, atoms: Sequence[Atom], excess: sp.Rational, surrogate: float, heading: Sequence[Row]) -> None:
-        self.__dict__.update(atoms=tuple(atoms), excess_risk=excess, excess_surrogate=surrogate, _heading=tuple(heading))
+        self.__dict__.update(
+            atoms=tuple(atoms), excess_risk=excess, excess_surrogate=surrogate, _heading=tuple(heading)
+        )
 
     def _described(self, atom: Atom) -> list[Part]:
         return ["mass ", atom.mass, ", ", Equation(eta, atom.eta), ", ", Equation(Maths("f", "f"), atom.score)]
 
     def _excesses(self) -> tuple[Equation, Equation]:
         shown = f"{float(round_safely(sp.Rational(self.excess_surrogate), 6, up=True)):.6g}"
+        relation = Maths("≤", r"\le") if self.excess_surrogate else Maths("=", "=")
         return (
             Equation(Maths("R − R*", "R - R^*"), self.excess_risk),
-            Equation(Maths("R_φ − R_φ*", r"R_\varphi - R_\varphi^*"), Maths.number(shown), Maths("≤", r"\le")),
+            Equation(Maths("R_φ − R_φ*", r"R_\varphi - R_\varphi^*"), Maths.number(shown), relation),
         )
 
     def summary(self) -> list[Part]:
@@ -67,18 +71,21 @@ class Witness(Result):
     def rows(self) -> list[Row]:
         atoms = [row(f"atom {i}", *self._described(a), data=vars(a)) for i, a in enumerate(self.atoms, 1)]
         risk, surrogate = self._excesses()
-        excesses = row("excess risk", risk, data=self.excess_risk), row("excess surrogate", surrogate, data=self.excess_surrogate)
+        excesses = (
+            row("excess risk", risk, data=self.excess_risk),
+            row("excess surrogate", surrogate, data=self.excess_surrogate),
+        )
         return [*self._heading, *atoms, *excesses]
 
 
-def witness(problem: Problem, transform: Transform, weight: sp.Rational, tolerance: float, heading: list[Row]) -> Witness:
+def witness(transform: Transform, weight: sp.Rational, tolerance: float, heading: list[Row]) -> Witness:
     """Ever closer approximations of the ideal atoms and scores, until the excess is proved to be within tolerance."""
-    domain = transform.domain
+    domain, problem = transform.domain, transform.problem
     segment = next(s for s in transform.segments if domain.compare(weight, s.high) <= 0)
     touches = segment.gap or weight in (segment.low, segment.high) or _is_on_gap(transform, segment.expr, weight)
     bits = 100 + max(0, -math.frexp(tolerance)[1])
     goal = Graph(transform.segments).value(weight, bits)
-    far = [sp.exp(-sp.Integer(10) ** k) for k in _DIGITS[:9]]
+    far = [sp.exp(-(sp.Integer(10) ** k)) for k in _DIGITS[:9]]
     for nearness, reach in [*zip(_NEARNESS, _NEARNESS, strict=True), *((_NEARNESS[-3], distance) for distance in far)]:
         if touches:
             shares = {weight: ONE}
@@ -91,7 +98,7 @@ def witness(problem: Problem, transform: Transform, weight: sp.Rational, toleran
             atoms.append(Atom(mass, (1 + end) / 2, _score(gap.wrong.at(end, domain), reach, problem)))
             least = gap.best.at(end, domain).risk_at(end, domain)
             excess += mass * (atoms[-1].risk(problem.on_positive, problem.on_negative) - least)
-        value = refine(lambda excess=excess: ball(excess), bits, arb(tolerance) / 2**60)
+        value = refine(partial(ball, excess), bits, arb(tolerance) / 2**60)
         if value - goal <= tolerance:
             return Witness(atoms, weight, 0.0 if is_zero(excess) else float_above(value), heading)
     raise Undecided(f"The bound is approached too slowly to come within {tolerance}. Ask for a larger tolerance.")
