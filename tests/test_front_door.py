@@ -58,3 +58,21 @@ def test_a_name_stays_text():
 @pytest.mark.parametrize("example", sorted(Path(__file__).parents[1].glob("examples/*.py")), ids=lambda path: path.name)
 def test_examples_run(example):
     assert subprocess.run([sys.executable, example], capture_output=True, check=True).stdout
+
+
+def test_the_commands_for_bounds(capsys, tmp_path):
+    def data(*arguments):
+        assert main([*arguments, "--json"]) == 0
+        return json.loads(capsys.readouterr().out)
+
+    assert data("modulus", "exp(-z)")["quadratic_constant"]["sympy"] == "exp(-B)/8"
+    assert data("fixed-point", "sqrt(d*epsilon/n)", "--set", "d=4", "--set", "n=1024")["value"] == 1 / 256
+    assert data("fixed-point", "exp(-j)", "--of", "decay")["rate"]["sympy"] == "log(n)/n"
+    assert data("bound", "hinge", "--n", "1e4", "--stumps", "3")["theorem"] == "global"
+    (sample := tmp_path / "X.csv").write_bytes(b"\xef\xbb\xbf0.5,1\r\n\r\n2,-1\r\n,\r\n")
+    ball = pb.KernelBall(pb.GaussianKernel())
+    want = pb.excess_risk_bound("logistic", ball, 10**5, X=[[0.5, 1], [2, -1]]).value
+    assert data("bound", "logistic", "--n", "100000", "--sample", str(sample))["value"] == want
+    sample.write_text("x;y\n1;2\n")
+    assert main(["bound", "logistic", "--sample", str(sample)]) == 1
+    assert "separated by commas" in capsys.readouterr().err

@@ -36,6 +36,8 @@ class Equation:
     relation: Maths = Maths("=", "=")
 
 
+AT_MOST = Maths("≤", r"\le")
+
 Part: TypeAlias = str | Maths | Equation | sp.Basic
 """A string is prose, and is escaped. Everything else is mathematics."""
 
@@ -58,6 +60,12 @@ def row(label: str, *parts: Part, data: Any = ...) -> Row:
 
 def formula(label: str, left: Maths, right: sp.Basic) -> Row:
     return Row(label, (Equation(left, right),), right)
+
+
+def equals(left: Maths | sp.Basic, right: sp.Basic) -> Equation:
+    """An equation, which is approximate if a constant in it has no closed form."""
+    shown = approximate(right)
+    return Equation(left, right) if shown == right else Equation(left, shown, Maths("≈", r"\approx"))
 
 
 def listed(items: Iterable[Part], separator: str = ", ") -> list[Part]:
@@ -171,3 +179,15 @@ class Result:
         left = 'style="text-align: left"'
         lines = (f"<tr><th {left}>{html.escape(r.label)}</th><td {left}>{cell(r.parts)}</td></tr>" for r in self.rows())
         return f"<table>{''.join(lines)}</table>"
+
+
+class Listing(Result):
+    """A result that is nothing but its rows."""
+
+    _rows: tuple[Row, ...]
+
+    def __init__(self, rows: Iterable[Row]) -> None:
+        self.__dict__["_rows"] = tuple(rows)
+
+    def rows(self) -> list[Row]:
+        return list(self._rows)

@@ -7,3 +7,5 @@ theta = sp.Symbol("theta", real=True)
 eta = sp.Symbol("eta", real=True)
 epsilon = sp.Symbol("epsilon", real=True)
 n = sp.Symbol("n", positive=True)
+
+RESERVED = frozenset(symbol.name for symbol in (alpha, theta, eta, epsilon, n))

@@ -3,7 +3,9 @@
 import argparse
 import io
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
 
 import psibound as pb
 
@@ -19,28 +21,96 @@ class _Parser(argparse.ArgumentParser):
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="psibound", description="Statistical learning theory from a loss formula.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    derive = commands.add_parser("derive", help="derive the psi-transform of a loss")
-    derive.set_defaults(run=_derive)
-    derive.add_argument("formula", help='in Python, LaTeX or plain maths, or a name such as "hinge"')
-    derive.add_argument("--var", help="the name of the variable")
-    derive.add_argument("--on", choices=["margin", "slack", "probability"], help="what the variable stands for")
-    derive.add_argument("--assume", action="append", metavar="CONDITION", help='on the parameters, such as "p > 1"')
-    derive.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="give a parameter a value")
-    derive.add_argument("--steps", action="store_true", help="show the derivation")
-    output = derive.add_mutually_exclusive_group()
-    output.add_argument("--latex", action="store_true", help="print LaTeX")
-    output.add_argument("--json", action="store_true", help="print JSON")
+
+    def command(name: str, run: Callable[[argparse.Namespace], Any], summary: str, of_loss: bool = True) -> Any:
+        sub = commands.add_parser(name, help=summary, description=summary)
+        sub.set_defaults(run=run)
+        sub.add_argument("formula", help="in Python, LaTeX or plain maths" + ', or a name such as "hinge"' * of_loss)
+        if of_loss:
+            sub.add_argument("--var", help="the name of the variable")
+            sub.add_argument("--on", choices=["margin", "slack", "probability", "residual"], help="what it stands for")
+        sub.add_argument("--assume", action="append", metavar="CONDITION", help='on the parameters, such as "p > 1"')
+        sub.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="give a parameter a value")
+        output = sub.add_mutually_exclusive_group()
+        output.add_argument("--latex", action="store_true", help="print LaTeX")
+        output.add_argument("--json", action="store_true", help="print JSON")
+        return sub.add_argument
+
+    option = command("derive", _derive, "derive the psi-transform of a loss")
+    option("--steps", action="store_true", help="show the derivation")
+
+    option = command("modulus", _modulus, "derive the modulus of convexity of a loss")
+    option("--bound", default="B", help="the largest size of a score: a number or a symbol (default: B)")
+    option("--metric", choices=["absolute", "clipped"], default="absolute")
+    option("--targets", help="the largest size of a target, for a loss of the residual")
+
+    option = command("fixed-point", _fixed_point, "solve epsilon = Psi(epsilon)", of_loss=False)
+    option("--of", choices=["psi", "decay", "entropy"], default="psi", help="what the formula is (default: psi)")
+
+    option = command("bound", _bound, "bound the excess risk of empirical risk minimisation")
+    option("--n", type=float, help="the size of the sample")
+    option("--delta", default="0.05", help="the probability that the bound may fail (default: 0.05)")
+    option("--radius", default="1", help="of the class (default: 1)")
+    option("--sigma", type=float, default=1.0, help="the class is a ball of this Gaussian kernel (default: 1)")
+    option("--stumps", type=int, metavar="FEATURES", help="the class is the l1 hull of decision stumps instead")
+    option("--decay", metavar="FORMULA", help="a bound on the kernel's j-th eigenvalue")
+    option("--sample", metavar="FILE", help="the inputs: numbers separated by commas, a line for each point")
+    option("--targets", help="the largest size of a target, for a loss of the residual")
+    option("--theorem", help="use this theorem, and not the best one")
     return parser
 
 
-def _derive(args: argparse.Namespace) -> str:
-    loss = pb.Loss(args.formula, var=args.var, on=args.on, assume=args.assume)
+def _values(args: argparse.Namespace) -> dict[str, str]:
     if malformed := [setting for setting in args.set if "=" not in setting]:
         raise PsiboundError(f"--set takes NAME=VALUE, as in --set k=2, not {malformed[0]}.")
-    values = {name.strip(): value for name, value in (setting.split("=", 1) for setting in args.set)}
-    psi = pb.derive_psi(loss.subs(**values) if values else loss)
-    result = psi.steps() if args.steps else psi
-    return result.to_latex() if args.latex else result.to_json() if args.json else str(result)
+    return {name.strip(): value for name, value in (setting.split("=", 1) for setting in args.set)}
+
+
+def _loss(args: argparse.Namespace) -> "pb.Loss":
+    loss = pb.Loss(args.formula, var=args.var, on=args.on, assume=args.assume)
+    return loss.subs(**_values(args)) if args.set else loss
+
+
+def _derive(args: argparse.Namespace) -> Any:
+    psi = pb.derive_psi(_loss(args))
+    return psi.steps() if args.steps else psi
+
+
+def _modulus(args: argparse.Namespace) -> Any:
+    return pb.modulus(_loss(args), args.bound, args.metric, args.targets)
+
+
+def _fixed_point(args: argparse.Namespace) -> Any:
+    if args.of == "psi":
+        solution = pb.fixed_point(args.formula, args.assume)
+    else:
+        solution = pb.fixed_point(
+            (pb.Entropy if args.of == "entropy" else pb.Spectrum.decay)(args.formula, args.assume)
+        )
+    return solution.at(**_values(args)) if args.set else solution
+
+
+def _bound(args: argparse.Namespace) -> Any:
+    if args.stumps is None:
+        function_class: Any = pb.KernelBall(pb.GaussianKernel(args.sigma), args.radius)
+    else:
+        function_class = pb.L1Hull(pb.Stumps(args.stumps), args.radius)
+    spectrum, X = args.decay and pb.Spectrum.decay(args.decay), args.sample and _points(args.sample)
+    return pb.excess_risk_bound(
+        _loss(args), function_class, args.n, args.delta, spectrum, X, theorem=args.theorem, targets=args.targets
+    )
+
+
+def _points(path: str) -> Any:
+    import numpy as np
+
+    try:
+        lines = Path(path).read_text(encoding="utf-8-sig").splitlines()
+        return np.loadtxt(
+            [line for line in lines if line.strip(", \t")] or ["no rows"], delimiter=",", quotechar='"', ndmin=2
+        )
+    except (OSError, ValueError) as error:
+        raise PsiboundError(f"{path} must hold numbers separated by commas, with no header: {error}") from None
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -49,7 +119,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        print(args.run(args))
+        result = args.run(args)
+        print(result.to_latex() if args.latex else result.to_json() if args.json else result)
     except PsiboundError as error:
         print(f"psibound: {error}", file=sys.stderr)
         return 1

@@ -96,9 +96,9 @@ def test_lipschitz_constants():
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("-log(z)", "for margins below 0: .* logarithm of a negative number"),
+        ("-log(z)", "at every margin below 0: .* logarithm of a negative number"),
         ("1/(1 - z)**2", "at margin 1: .* divides by 0"),
-        ("(1 - z)**1.5", "for margins above 1: .* fractional power"),
+        ("(1 - z)**1.5", "at every margin above 1: .* fractional power"),
         ("Piecewise((1, z < 0), (0, z > 0))", "gap: none of them applies at margin 0"),
         ("Piecewise((1, z < 0), (0, z >= 2))", "gap: .* between 0 and 2"),
         ("abs(sin(z))", "finitely many smooth pieces"),

@@ -63,7 +63,7 @@ def test_max_abs_and_cases_give_one_formula(margin, rate, power):
 @pytest.mark.parametrize(("first", "second"), [(791, 100208), (1, 1), (2, 3), (4, 6), (5, 7)])
 def test_the_engine_takes_two_losses_and_a_range_of_scores(first, second, bound):
     positive, negative = random_loss(first, first % 2), random_loss(second, second % 2)
-    problem = Problem(pb.Loss(positive.text).fixed_form, pb.Loss(negative.text).fixed_form.mirror, bound)
+    problem = Problem(pb.Loss(positive.text).family.fixed_form, pb.Loss(negative.text).family.fixed_form.mirror, bound)
     graph = Graph(Transform.of(problem).segments)
     corners = positive.corners + negative.corners
     want = BruteForce(positive.function, lambda z: negative.function(-z), corners, float(bound)).psi(THETAS)

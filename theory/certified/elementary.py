@@ -112,8 +112,10 @@ def nodes_of(expr: Expr) -> list[Expr]:
 
 
 def build(function: type, *arguments: Expr) -> Expr:
-    """function(*arguments). SymPy spends milliseconds on the logarithm of a sum, only to leave it as it is."""
-    return sp.log(arguments[0], evaluate=False) if function is sp.log and arguments[0].is_Add else function(*arguments)
+    """function(*arguments). SymPy spends milliseconds on a maximum or the logarithm of a sum, and gains nothing."""
+    if function in (sp.Max, sp.Min, sp.Piecewise) or (function is sp.log and arguments[0].is_Add):
+        return function(*arguments, evaluate=False)
+    return function(*arguments)
 
 
 def substitute(expr: Expr, values: Mapping[Expr, Expr]) -> Expr:

@@ -8,19 +8,19 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import reduce
+from functools import cmp_to_key, reduce
 
 import sympy as sp
 from flint import arb
 from sympy import Expr
 
 from ..errors import Undecided
-from .elementary import PRIMITIVES, derivative, substitute, symbols_of
+from .elementary import DEFINITIONS, PRIMITIVES, derivative, substitute, symbols_of
 from .evaluate import program
 from .implicit import Root
 from .intervals import ONE, Interval
 from .scale import UNIT, Monomial, Scale, T
-from .signs import Domain, is_infinite, is_zero
+from .signs import Domain, holds, is_infinite, is_zero
 
 _Y = sp.Symbol("y_", real=True)
 Remainder = tuple[Monomial, Interval]
@@ -119,6 +119,10 @@ class Expansion(Scale):
             if self.x in symbols_of(expr.exp):
                 return self._exp(self.multiply(self(expr.exp), self._log(self(expr.base))))
             return self.power(self(expr.base), expr.exp)
+        if expr.func in DEFINITIONS and expr.func not in PRIMITIVES:
+            return self(DEFINITIONS[expr.func](*expr.args))
+        if isinstance(expr, sp.Max | sp.Min | sp.Piecewise):
+            return self(self._eventually(expr))
         inner = self(expr.args[-1])
         if expr.func is sp.exp:
             return self._exp(inner)
@@ -138,6 +142,17 @@ class Expansion(Scale):
             tail = self._erfc(self.multiply(self.constant(sp.Integer(side)), inner))
             return tail if side > 0 else self.add(self.constant(sp.Integer(2)), self.multiply(self(-sp.S.One), tail))
         raise Undecided(f"{expr.func.__name__} has no known expansion at infinity")
+
+    def _eventually(self, expr: Expr) -> Expr:
+        """The branch that applies close enough to the end. That says nothing of where it starts to."""
+        assert self.start is None
+
+        def compare(a: Expr, b: Expr) -> int:
+            return self.sign(self(a - b))
+
+        if isinstance(expr, sp.Piecewise):
+            return next(branch for branch, condition in expr.args if holds(condition, compare))
+        return (max if isinstance(expr, sp.Max) else min)(expr.args, key=cmp_to_key(compare))
 
     def _bounded(self, expr: Expr, inner: Germ) -> Germ:
         centre = dict(inner.terms).get(UNIT, sp.S.Zero)

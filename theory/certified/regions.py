@@ -19,14 +19,12 @@ from ..errors import PsiboundError, Undecided
 from .chart import chart
 from .elementary import substitute, symbols_of
 from .implicit import Root, hides, is_implicit
-from .signs import Domain, brief
+from .signs import Domain, brief, holds
 from .solve import Span
 
 MAX_RUNS = 150
 Value = TypeVar("Value")
 Bound = tuple[sp.Symbol, Expr, Expr]
-
-RELATIONS = {"<": {-1}, "<=": {-1, 0}, "==": {0}, "!=": {-1, 1}, ">=": {0, 1}, ">": {1}}
 
 
 class Split(Exception):
@@ -89,13 +87,7 @@ class Region(Domain):
             return None
 
     def holds(self, condition: Boolean) -> bool:
-        if condition.is_Relational:
-            return self.compare(self.fix(condition.lhs), self.fix(condition.rhs)) in RELATIONS[condition.rel_op]
-        if isinstance(condition, sp.Not):
-            return not self.holds(condition.args[0])
-        if isinstance(condition, sp.And | sp.Or):
-            return (all if isinstance(condition, sp.And) else any)(map(self.holds, condition.args))
-        return bool(condition)
+        return holds(condition, lambda a, b: self.compare(self.fix(a), self.fix(b)))
 
     def split(self, parameter: sp.Symbol, points: list[Expr]) -> Iterator[tuple[Expr, Expr, Region]]:
         """The parts between and at the points, in order, each with its two ends."""

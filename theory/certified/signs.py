@@ -6,7 +6,7 @@ Balls prove that a constant is not 0, and algebra proves that it is. Where neith
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from fractions import Fraction
 from functools import cmp_to_key, lru_cache
 from itertools import pairwise
@@ -15,6 +15,7 @@ from types import MappingProxyType
 import sympy as sp
 from flint import arb, fmpq_mpoly
 from sympy import Expr, oo
+from sympy.logic.boolalg import Boolean
 
 from ..errors import Undecided
 from .algebra import Quotient, Ring, canonical, normal
@@ -23,11 +24,21 @@ from .evaluate import BITS, PRECISIONS, Sample, ball, sign_at
 from .implicit import Root
 from .intervals import precision, simplest_between, to_fraction
 
+RELATIONS = {"<": {-1}, "<=": {-1, 0}, "==": {0}, "!=": {-1, 1}, ">=": {0, 1}, ">": {1}}
 MAX_EXPONENT = 20_000  # of 2, in a number that has to be written as a fraction
 
 
 def is_infinite(value: Expr) -> bool:
     return value is oo or value is sp.S.NegativeInfinity
+
+
+def holds(condition: Boolean, compare: Callable[[Expr, Expr], int]) -> bool:
+    """The truth of a condition, given the sign of each difference."""
+    if condition.is_Relational:
+        return compare(*condition.args) in RELATIONS[condition.rel_op]
+    if isinstance(condition, sp.And | sp.Or):
+        return (all if isinstance(condition, sp.And) else any)(holds(part, compare) for part in condition.args)
+    return not holds(condition.args[0], compare) if condition.args else bool(condition)
 
 
 def brief(expr: Expr) -> str:

@@ -184,7 +184,11 @@ class _Writer:
 
     def _join_roots(self, product: Expr) -> Expr:
         """√(1 - x) √(1 + x) as √(1 - x²), and b · b**p as b**(p + 1). The bases of roots are positive."""
-        if not any(factor.is_Pow and not factor.exp.is_Integer for factor in sp.Mul.make_args(product)):
+        factors = sp.Mul.make_args(product)
+        if len(exponentials := [f for f in factors if f.func is sp.exp or f is sp.E]) > 1:
+            joint = sp.exp(sp.Add(*(f.as_base_exp()[1] for f in exponentials)), evaluate=False)
+            product = min(product, sp.Mul(joint, *(f for f in factors if f not in exponentials)), key=cost)
+        if not any(factor.is_Pow and not factor.exp.is_Integer for factor in factors):
             return product
         rest: list[Expr] = []
         like, exponents = defaultdict(list), defaultdict(list)

@@ -1,4 +1,4 @@
-"""Well-known margin losses by name.
+"""Well-known losses by name: of the margin, and of the residual.
 
 The catalogue holds formulas only, with customary values for their constants. Everything that is said about a named
 loss is derived from its formula, as for any other.
@@ -46,6 +46,16 @@ CATALOGUE = MappingProxyType(
     }
 )
 
+REGRESSION = MappingProxyType(
+    {
+        "quadratic": "z**2",
+        "absolute": "abs(z)",
+        "huber": "z**2/2 if abs(z) <= 1 else abs(z) - 1/2",
+        "pseudo_huber": "sqrt(1 + z**2) - 1",
+        "log_cosh": "log(cosh(z))",
+    }
+)
+
 _ALIASES = {
     "zero_one": "0-1, 0/1, misclassification",
     "hinge": "svm, l1 hinge",
@@ -67,7 +77,7 @@ def _key(name: str) -> str:
 
 
 _NAMES = MappingProxyType(
-    {_key(name): name for name in CATALOGUE}
+    {_key(name): name for name in CATALOGUE | REGRESSION}
     | {_key(alias): name for name, aliases in _ALIASES.items() for alias in aliases.split(",")}
 )
 

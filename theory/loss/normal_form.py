@@ -6,7 +6,7 @@ However the loss was written, everything else reads this form.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 
 import sympy as sp
@@ -16,14 +16,57 @@ from sympy.logic.boolalg import Boolean
 from ..certified.chart import Cell, chart
 from ..certified.elementary import DEFINITIONS, build, derivative, nodes_of, substitute, symbols_of
 from ..certified.limits import limit
-from ..certified.regions import RELATIONS
-from ..certified.signs import Domain
+from ..certified.signs import RELATIONS, Domain, holds, is_infinite
 from ..certified.solve import Span
 from ..errors import PsiboundError, Undecided
 from ..notation.printing import text
 from ..symbols import alpha
 
 MAX_PIECES = 400
+
+
+@dataclass(frozen=True)
+class Setting:
+    """Where a formula is taken, and the words for it in messages.
+
+    If it `may_stop`, it is taken from `low` for as long as it is real, as √(ε log(1/ε)) is up to 1.
+    """
+
+    subject: str
+    variable: str
+    low: Expr = -oo
+    may_stop: bool = False
+
+    def between(self, low: Expr, high: Expr) -> str:
+        if low == high:
+            return f"at {self.variable} {text(low)}"
+        if low is -oo:
+            return f"at any {self.variable}" if high is oo else f"at every {self.variable} below {text(high)}"
+        return f"at every {self.variable} " + (
+            f"above {text(low)}" if high is oo else f"between {text(low)} and {text(high)}"
+        )
+
+
+MARGINS = Setting("The loss", "margin")
+
+
+class _NotReal(Exception):
+    """The expression has no real value from `low` to `high`."""
+
+    def __init__(self, low: Expr, high: Expr, node: Expr | None, cause: str = "", mend: str = "") -> None:
+        self.low, self.high, self.node, self.cause, self.mend = low, high, node, cause, mend
+
+    def worded(self, setting: Setting) -> PsiboundError:
+        where = setting.between(self.low, self.high)
+        if self.node is None:
+            return PsiboundError(
+                f"The cases leave a gap: none of them applies {where}. Add a case, or end with 'otherwise'."
+            )
+        mend = self.mend or "Give its value there as a separate case."
+        if setting is MARGINS and not self.mend:
+            mend += ' If it is a function of a probability, say on="probability".'
+        node = text(self.node, names={} if setting is MARGINS else {alpha: setting.variable})
+        return PsiboundError(f"{setting.subject} is not a real number {where}: {node} {self.cause}. {mend}")
 
 
 @dataclass(frozen=True)
@@ -34,9 +77,10 @@ class Piece:
     high: Expr
     expr: Expr
     shown: Expr
+    home: tuple[Expr, Expr] | None = field(default=None, compare=False)  # a wider interval where it is analytic
 
     def on(self, low: Expr, high: Expr) -> Piece:
-        return Piece(low, high, self.expr, self.shown)
+        return Piece(low, high, self.expr, self.shown, self.home)
 
     def derivative(self, order: int = 1) -> Expr:
         return reduce(derivative, [alpha] * order, self.expr)
@@ -44,17 +88,25 @@ class Piece:
 
 @dataclass(frozen=True)
 class NormalForm:
+    """`values` are those at the breakpoints. A form on part of the line may have `ends`, values at its two ends."""
+
     pieces: tuple[Piece, ...]
     values: tuple[Expr, ...]
     domain: Domain = field(compare=False)
+    ends: tuple[tuple[Expr, Expr], ...] = ()
 
     @staticmethod
-    def of(expr: Expr, domain: Domain) -> NormalForm:
-        """Raises unless the expression is a real number at every margin."""
-        first, *others = _Builder(domain).pieces(expr, -oo, oo)
+    def of(expr: Expr, domain: Domain, setting: Setting = MARGINS, high: Expr = oo) -> NormalForm:
+        """Raises unless the expression is a real number throughout."""
+        try:
+            first, *others = _Builder(domain).pieces(expr, setting.low, high)
+            at_cuts = [_value_at(expr, piece.low, domain) for piece in others]
+        except _NotReal as error:
+            if setting.may_stop and domain.less(setting.low, error.low):
+                return NormalForm.of(expr, domain, setting, error.low)
+            raise error.worded(setting) from None
         pieces, values = [first], []
-        for piece in others:
-            value = value_at(expr, piece.low, domain)
+        for piece, value in zip(others, at_cuts, strict=True):
             if piece.expr == pieces[-1].expr and _continues(piece.expr, piece.low, value, domain):
                 pieces[-1] = piece.on(pieces[-1].low, piece.high)
             else:
@@ -62,12 +114,48 @@ class NormalForm:
                 values.append(value)
         return NormalForm(tuple(pieces), tuple(values), domain)
 
+    @property
+    def low(self) -> Expr:
+        return self.pieces[0].low
+
+    @property
+    def high(self) -> Expr:
+        return self.pieces[-1].high
+
+    @property
+    def points(self) -> list[tuple[Expr, Expr]]:
+        """The breakpoints and the closed ends, with their values."""
+        return [*zip(self.breakpoints, self.values, strict=True), *self.ends]
+
+    def restricted(self, low: Expr, high: Expr) -> NormalForm:
+        """The form on a closed interval."""
+        homed = [replace(piece, home=piece.home or (piece.low, piece.high)) for piece in self.pieces]
+        pieces = tuple(piece for piece, _ in overlay(homed, [Piece(low, high, low, low)], self.domain))
+        ends = tuple((end, self(end)) for end in (low, high) if not is_infinite(end))
+        return NormalForm(pieces, tuple(self(piece.low) for piece in pieces[1:]), self.domain, ends)
+
     @cached_property
     def breakpoints(self) -> tuple[Expr, ...]:
         return tuple(piece.low for piece in self.pieces[1:])
 
     def span(self, piece: Piece) -> Span:
         return Span(alpha, piece.low, piece.high, self.domain)
+
+    def signs(self, piece: Piece, expr: Expr) -> list[tuple[Piece, int | None]]:
+        """The parts of a piece on which a function keeps its sign. It keeps it on their homes too.
+
+        If only the ends of the piece move with the parameters, a numerical search on its home settles all cases.
+        """
+        try:
+            cells = chart(expr, self.span(piece))
+        except Undecided:
+            if piece.home is None or not self.domain.sample or symbols_of(sp.Tuple(expr, *piece.home)) - {alpha}:
+                raise
+            cells = chart(expr, Span(alpha, *piece.home, Domain()))
+        parts = [
+            Piece(cell.low, cell.high, sp.Integer(cell.sign), piece.shown, (cell.low, cell.high)) for cell in cells
+        ]
+        return [(replace(part, expr=piece.expr), int(part.expr)) for part, _ in overlay(parts, [piece], self.domain)]
 
     def piece_at(self, margin: Expr, side: int) -> Piece:
         """The piece just to the left (side -1) or to the right (side 1) of a margin."""
@@ -78,7 +166,7 @@ class NormalForm:
         return limit(self.piece_at(margin, side).derivative(order), alpha, margin, side, self.domain)
 
     def __call__(self, margin: Expr) -> Expr:
-        for point, value in zip(self.breakpoints, self.values, strict=True):
+        for point, value in self.points:
             if self.domain.compare(point, margin) == 0:
                 return value
         return substitute(self.piece_at(margin, 1).expr, {alpha: margin})
@@ -119,52 +207,39 @@ def _continues(expr: Expr, point: Expr, value: Expr, domain: Domain) -> bool:
     return smooth and domain.compare(substitute(expr, {alpha: point}), value) == 0
 
 
-def _operate(node: Expr, operands: list[Expr], sign: int | None, where: str, domain: Domain) -> Expr:
-    """A smooth operation, given the sign of its guard."""
+def _operate(node: Expr, operands: list[Expr], sign: int | None, low: Expr, high: Expr, domain: Domain) -> Expr:
+    """A smooth operation, given the sign of its guard from `low` to `high`."""
     if sign is not None and sign <= 0:
         if node.func is sp.log:
-            raise _not_real(where, node, f"takes the logarithm of {'a negative number' if sign else '0'}")
+            raise _NotReal(low, high, node, f"takes the logarithm of {'a negative number' if sign else '0'}")
         if sign < 0 and not operands[1].is_Integer:
-            raise _not_real(
-                where, node, "takes a fractional power of a negative number", "Did you mean |...| or (...)_+?"
+            raise _NotReal(
+                low, high, node, "takes a fractional power of a negative number", "Did you mean |...| or (...)_+?"
             )
         if sign == 0:
             if alpha in symbols_of(operands[1]):
-                raise Undecided(f"{text(node)} raises 0 to a varying power {where}. Write that case out.")
+                raise Undecided(f"{text(node)} raises 0 to a varying power. Write that case out.")
             if (power := domain.sign(operands[1])) < 0:
-                raise _not_real(where, node, "divides by 0")
+                raise _NotReal(low, high, node, "divides by 0")
             return sp.Integer(power == 0)
     if node.is_Pow and alpha in symbols_of(operands[1]):
         return sp.exp(operands[1] * sp.log(operands[0]))
     return node if tuple(operands) == node.args else build(node.func, *operands)
 
 
-def _not_real(where: str, node: Expr, cause: str, mend: str = "") -> PsiboundError:
-    mend = mend or "Give its value there as a separate case, or say with on= if it is a function of a probability."
-    return PsiboundError(f"The loss is not a real number {where}: {text(node)} {cause}. {mend}")
+def constant(expr: Expr, domain: Domain) -> Expr:
+    """An expression with no variable, in primitives."""
+    try:
+        return _value_at(expr, sp.S.Zero, domain)
+    except _NotReal as error:
+        raise PsiboundError(
+            f"{text(expr)} is not a real number: it {error.cause or 'has no case that applies'}."
+        ) from None
 
 
-def _gap(where: str) -> PsiboundError:
-    return PsiboundError(f"The cases leave a gap: none of them applies {where}. Add a case, or end with 'otherwise'.")
-
-
-def _interval(low: Expr, high: Expr) -> str:
-    if low is -oo:
-        return "at any margin" if high is oo else f"for margins below {text(high)}"
-    return f"for margins above {text(low)}" if high is oo else f"for margins between {text(low)} and {text(high)}"
-
-
-def value_at(expr: Expr, margin: Expr, domain: Domain) -> Expr:
+def _value_at(expr: Expr, margin: Expr, domain: Domain) -> Expr:
     """The value at one margin, in primitives. Only the case that applies there is evaluated."""
-    where = f"at margin {text(margin)}"
     known: dict[Expr, Expr] = {**domain.fixed, alpha: margin}
-
-    def holds(condition: Boolean) -> bool:
-        if condition.is_Relational:
-            return domain.compare(*map(value, condition.args)) in RELATIONS[condition.rel_op]
-        if isinstance(condition, sp.And | sp.Or):
-            return (all if isinstance(condition, sp.And) else any)(map(holds, condition.args))
-        return bool(condition) if not condition.args else not holds(condition.args[0])
 
     def value(node: Expr) -> Expr:
         if node not in known:
@@ -176,15 +251,17 @@ def value_at(expr: Expr, margin: Expr, domain: Domain) -> Expr:
             return value(DEFINITIONS[node.func](*node.args))
         if isinstance(node, sp.Piecewise):
             for branch, condition in node.args:
-                if holds(condition):
+                if holds(condition, lambda a, b: domain.compare(value(a), value(b))):
                     return value(branch)
-            raise _gap(where)
+            raise _NotReal(margin, margin, None)
         operands = list(map(value, node.args))
         if isinstance(node, sp.Max | sp.Min):
             return (domain.max if isinstance(node, sp.Max) else domain.min)(*operands)
         if isinstance(node, sp.Abs | sp.sign):
             return domain.sign(operands[0]) * (operands[0] if isinstance(node, sp.Abs) else sp.S.One)
-        return _operate(node, operands, None if _guard(node) is None else domain.sign(operands[0]), where, domain)
+        return _operate(
+            node, operands, None if _guard(node) is None else domain.sign(operands[0]), margin, margin, domain
+        )
 
     return value(expr)
 
@@ -201,14 +278,14 @@ class _Builder:
         if (key := (node, low, high)) not in self._built:
             self._built[key] = list(self._build(node, low, high)) if node.args else [Piece(low, high, node, node)]
             if len(self._built[key]) > MAX_PIECES:
-                raise PsiboundError(f"The loss has more than {MAX_PIECES} pieces, which is the limit.")
+                raise PsiboundError(f"The formula has more than {MAX_PIECES} pieces, which is the limit.")
         return self._built[key]
 
     def _chart(self, expr: Expr, piece: Piece) -> list[Cell]:
         try:
             return chart(expr, Span(alpha, piece.low, piece.high, self.domain))
         except Undecided as error:
-            raise Undecided(f"The loss cannot be cut into finitely many smooth pieces: {error}.") from None
+            raise Undecided(f"The formula cannot be cut into finitely many smooth pieces: {error}.") from None
 
     def _operands(self, nodes: tuple[Expr, ...], low: Expr, high: Expr) -> Iterator[list[Piece]]:
         """For each interval on which all the nodes are smooth, their pieces there."""
@@ -240,8 +317,7 @@ class _Builder:
                 yield Piece(cell.low, cell.high, *(cell.sign * form for form in forms))
         else:
             for cell in [Cell(first.low, first.high, None)] if _guard(node) is None else self._chart(first.expr, first):
-                where = _interval(cell.low, cell.high) if cell.sign in (0, -1) else ""
-                expr = _operate(node, exprs, cell.sign, where, self.domain)
+                expr = _operate(node, exprs, cell.sign, cell.low, cell.high, self.domain)
                 if expr.has(sp.Abs):  # SymPy writes √(u²) so
                     expr = self.pieces(expr, cell.low, cell.high)[0].expr
                 same = cell.sign == 0 or (shown == exprs and expr.func is node.func)
@@ -265,9 +341,9 @@ class _Builder:
             if i < 0:
                 yield from self.pieces(cases[~i][0], low, high)
             elif i == len(cases):
-                raise _gap(_interval(low, high))
+                raise _NotReal(low, high, None)
             else:
-                pending += [(a, b, ~i if holds else i + 1) for a, b, holds in self._truth(cases[i][1], low, high)][::-1]
+                pending += [(a, b, ~i if true else i + 1) for a, b, true in self._truth(cases[i][1], low, high)][::-1]
 
     def _truth(self, condition: Boolean, low: Expr, high: Expr) -> list[tuple[Expr, Expr, bool]]:
         if condition.is_Relational:
@@ -275,7 +351,7 @@ class _Builder:
             cells = (cell for a, b in pairs for cell in self._chart(a.expr - b.expr, a))
             return [(cell.low, cell.high, cell.sign in RELATIONS[condition.rel_op]) for cell in cells]
         if isinstance(condition, sp.Not):
-            return [(a, b, not holds) for a, b, holds in self._truth(condition.args[0], low, high)]
+            return [(a, b, not true) for a, b, true in self._truth(condition.args[0], low, high)]
         decisive = isinstance(condition, sp.Or)
         parts = [(low, high, not decisive if condition.args else bool(condition))]
         for clause in condition.args:

@@ -1,14 +1,15 @@
 """What follows from the normal form alone: convexity, monotony, a lower bound and the Lipschitz constant."""
 
+from collections.abc import Callable
+
 from sympy import Expr, Rational, oo
 
-from ..certified.chart import chart
-from ..certified.elementary import substitute
+from ..certified.elementary import derivative
 from ..certified.evaluate import BITS, ball, program
 from ..certified.germs import Expansion
 from ..certified.intervals import Interval, precision
 from ..certified.limits import expanded, limit
-from ..certified.signs import between, is_infinite
+from ..certified.signs import between
 from ..errors import PsiboundError, Undecided
 from ..notation.printing import text
 from ..symbols import alpha
@@ -36,14 +37,19 @@ def _never_has_sign(form: NormalForm, order: int, side: int) -> bool:
         with precision(BITS):
             if any(side * program(piece.expr, alpha).taylor(ball(probe), 3)[order] > 0 for probe in probes):
                 return False
-    return all(cell.sign != side for piece in form.pieces for cell in chart(piece.derivative(order), form.span(piece)))
+    return all(sign != side for piece in form.pieces for _, sign in form.signs(piece, piece.derivative(order)))
+
+
+def is_continuous(form: NormalForm) -> bool:
+    sides = ((point, value, side) for point, value in form.points for side in (-1, 1))
+    inner = ((point, value, side) for point, value, side in sides if point != (form.low, form.high)[side > 0])
+    return not any(form.domain.compare(value, form.limit(point, side)) for point, value, side in inner)
 
 
 def is_convex(form: NormalForm) -> bool:
-    for point in form.breakpoints:
-        if any(jumps(form, point)) or form.domain.compare(*slopes(form, point)) > 0:
-            return False
-    return _never_has_sign(form, 2, -1)
+    """Whether it is convex and continuous. On the whole line the one implies the other."""
+    bends_up = (form.domain.compare(*slopes(form, point)) <= 0 for point in form.breakpoints)
+    return is_continuous(form) and all(bends_up) and _never_has_sign(form, 2, -1)
 
 
 def never_rises(form: NormalForm) -> bool:
@@ -80,17 +86,29 @@ def _is_bounded_below(form: NormalForm, piece: Piece, end: Expr, side: int) -> b
         return expanded(by_expansion, piece.expr, alpha, end, side, form.domain)
 
 
-def lipschitz(form: NormalForm, low: Expr, high: Expr) -> Expr:
-    """The least L with |φ(a) - φ(b)| ≤ L|a - b| on [low, high]."""
-    domain, pieces = form.domain, form.within(low, high)
-    candidates = []
-    for piece in pieces:
-        for end, side in ((piece.low, 1), (piece.high, -1)):
-            if not is_infinite(end) and jumps(form, end)[side > 0]:
-                return oo
-            candidates.append(limit(piece.derivative(), alpha, end, side, domain))
-    if not any(map(is_infinite, candidates)):
-        for piece in pieces:
-            turns = (cell.low for cell in chart(piece.derivative(2), form.span(piece))[1:])
-            candidates += [substitute(piece.derivative(), {alpha: turn}) for turn in turns]
-    return domain.max(Rational(0), *(domain.sign(slope) * slope for slope in candidates))
+def extreme(form: NormalForm, function: Callable[[Piece], Expr], side: int) -> Expr:
+    """The supremum (side 1) or the infimum (side -1) of a function on the open pieces."""
+    domain, candidates = form.domain, []
+    for piece in form.pieces:
+        expr = function(piece)
+        for cell, sign in form.signs(piece, derivative(expr, alpha)):
+            end = (cell.high, -1) if sign == side else (cell.low, 1)
+            candidates.append(limit(expr, alpha, *end, domain))
+            if candidates[-1] is side * oo:
+                return candidates[-1]
+    return (domain.max if side > 0 else domain.min)(*dict.fromkeys(candidates))
+
+
+def value_range(form: NormalForm, order: int = 0) -> tuple[Expr, Expr]:
+    """The infimum and the supremum of the function, or of a derivative where that exists."""
+    low, high = (extreme(form, lambda piece: piece.derivative(order), side) for side in (-1, 1))
+    values = [] if order else [value for _, value in form.points]
+    return form.domain.min(low, *values), form.domain.max(high, *values)
+
+
+def lipschitz(form: NormalForm) -> Expr:
+    """The least L with |φ(a) - φ(b)| ≤ L|a - b|."""
+    if not is_continuous(form):
+        return oo
+    least, most = value_range(form, 1)
+    return form.domain.max(-least, most)

@@ -15,12 +15,11 @@ import sympy as sp
 from ..errors import PsiboundError
 from ..notation import Assumptions, Formula, canonical_name, read, read_assumptions
 from ..notation.symbolic import rebuild
-from ..symbols import alpha
-from .catalogue import CATALOGUE, look_up, nearest
+from ..symbols import RESERVED, alpha
+from .catalogue import CATALOGUE, REGRESSION, look_up, nearest
 
-Scale = Literal["margin", "slack", "probability"]
+Scale = Literal["margin", "slack", "probability", "residual"]
 
-_RESERVED = frozenset({"alpha", "theta", "eta", "epsilon", "n"})
 _MARGINS = re.compile(r"[xzXZ](_i)?")
 _OTHER_MARGINS = re.compile(r"(alpha|[uvtm])(_i)?")
 _SLACKS = re.compile(r"([ure]|xi|zeta)(_.*)?|slacks?|res|resid|residuals?|err|errors?")
@@ -80,7 +79,8 @@ def read_loss(spec: object, var: object = None, on: str | None = None, assume: o
     var
         The variable, as a name or a SymPy symbol. By default it is found from the formula.
     on
-        What the variable is: the "margin" y f(x), the "slack" 1 - y f(x), or the "probability" of the true class.
+        What the variable is: the "margin" y f(x), the "slack" 1 - y f(x), the "probability" of the true class, or
+        the "residual" y - f(x).
     assume
         Conditions on the parameters. One that none mentions is positive.
 
@@ -91,15 +91,16 @@ def read_loss(spec: object, var: object = None, on: str | None = None, assume: o
     (Max(0, 1 - alpha)**p, (p > 1,))
     """
     if on is not None and on not in get_args(Scale):
-        raise PsiboundError(f'on= is "margin", "slack" or "probability", not {on!r}.')
+        raise PsiboundError(f'on= is "margin", "slack", "probability" or "residual", not {on!r}.')
     if not isinstance(var, str | sp.Symbol | None):
         raise PsiboundError(f'var= is the name of a symbol, such as "z", not a {type(var).__name__}.')
     wanted = None if var is None else canonical_name(str(var))
     given = read_assumptions(assume)
-    name = _catalogue_name(spec) if isinstance(spec, str) else None
-    if name and (wanted not in {None, "z"} or on not in {None, "margin"}):
+    name = _catalogue_name(spec, on) if isinstance(spec, str) else None
+    if name and (wanted not in {None, "z"} or on not in {None, "margin", "residual"}):
         raise PsiboundError(f"The {name} loss is already a function of the margin. Leave out var= and on=.")
-    formula = read(CATALOGUE[name] if name else spec, declared=given.names | ({wanted} if wanted else set()))
+    spec = (REGRESSION if on == "residual" else CATALOGUE)[name] if name else spec
+    formula = read(spec, declared=given.names | ({wanted} if wanted else set()))
     if isinstance(spec, str) and not formula.expr.free_symbols and re.search(r"\be\b", spec):
         raise PsiboundError('This is a constant, because `e` is Euler\'s number. If e is the variable, give var="e".')
 
@@ -123,9 +124,14 @@ def read_loss(spec: object, var: object = None, on: str | None = None, assume: o
     )
 
 
-def _catalogue_name(text: str) -> str | None:
+def _catalogue_name(text: str, on: str | None) -> str | None:
     """Return the name of the loss, or None for a formula. Words that are neither are refused."""
-    if name := look_up(text):
+    if (name := look_up(text)) and name not in (REGRESSION if on == "residual" else CATALOGUE):
+        mend = f"Those of the residual are {', '.join(REGRESSION)}." if on == "residual" else 'Give on="residual".'
+        raise PsiboundError(
+            f"The {name} loss is a function of the {'margin' if on == 'residual' else 'residual'}. {mend}"
+        )
+    if name:
         return name
     words = re.findall(r"[A-Za-z]\w*", text)
     if re.fullmatch(r"\s*[A-Za-z][\w\s'-]{2,60}", text, re.ASCII) and min(map(len, words)) > 1:
@@ -143,7 +149,7 @@ def _variable(formula: Formula, wanted: str | None, on: str | None) -> _Variable
     if wanted in dict(formula.definitions):
         wanted = None
     if wanted is not None and wanted not in symbols:
-        pair = _labelled_score(formula, symbols, symbols)
+        pair = _labelled_score(formula, symbols, symbols, on)
         if pair and re.sub(r"[\s*·]|cdot", "", wanted) == re.sub(r"[\s·]", "", pair.name):
             return pair
         if symbols:
@@ -157,7 +163,7 @@ def _variable(formula: Formula, wanted: str | None, on: str | None) -> _Variable
             f"The formula does not depend on its argument, {_listed(arguments)}. Check it, or give var=."
         )
     candidates = {wanted} if wanted else (arguments & symbols.keys()) | set(scores) or set(symbols)
-    if (wanted is None or wanted in scores) and (pair := _labelled_score(formula, symbols, candidates)):
+    if (wanted is None or wanted in scores) and (pair := _labelled_score(formula, symbols, candidates, on)):
         return pair
     name = min(candidates) if len(candidates) == 1 else _customary(formula.expr, candidates, on)
     if stray := [score for score in scores if score != name or not (wanted or score.startswith("f(") or "·" in score)]:
@@ -169,7 +175,7 @@ def _variable(formula: Formula, wanted: str | None, on: str | None) -> _Variable
 
 def _customary(expr: sp.Expr, names: Collection[str], on: str | None) -> str | None:
     """Return the one name that custom gives to the variable, if there is just one."""
-    first = {"slack": [_SLACKS], "probability": [_PROBABILITIES]}.get(on or "", [])
+    first = {"slack": [_SLACKS], "residual": [_SLACKS], "probability": [_PROBABILITIES]}.get(on or "", [])
     for pattern in (*first, _MARGINS, _OTHER_MARGINS):
         if found := [name for name in names if pattern.fullmatch(name)]:
             rivals = pattern is _OTHER_MARGINS and any(_is_rival(name, expr) for name in names if name not in found)
@@ -185,7 +191,9 @@ def _is_rival(name: str, expr: sp.Expr) -> bool:
     return name in {"margin", "margins", "xi", "slack"} or bool(_SCORES.fullmatch(name))
 
 
-def _labelled_score(formula: Formula, symbols: dict[str, sp.Symbol], candidates: Collection[str]) -> _Variable | None:
+def _labelled_score(
+    formula: Formula, symbols: dict[str, sp.Symbol], candidates: Collection[str], on: str | None
+) -> _Variable | None:
     """Return the margin of a formula in a label and a score, such as y f(x), after checking that it has one."""
     labels = [name for name in symbols if _LABELS.fullmatch(name)]
     others = [name for name in candidates if name not in labels]
@@ -196,6 +204,11 @@ def _labelled_score(formula: Formula, symbols: dict[str, sp.Symbol], candidates:
     if len(labels) > 1 or len(scores) != 1:
         raise PsiboundError(f"`{labels[0]}` looks like a label, but its score is not clear. Write y*f, or give var=.")
     label, score = symbols[labels[0]], symbols[scores[0]]
+    if on == "residual":
+        replacements = {label: _MARGIN, score: sp.S.Zero}
+        if score in rebuild(formula.expr, {label: score + _MARGIN}).free_symbols:
+            raise PsiboundError(f"This is not a function of the residual {label} - {score} alone.")
+        return _Variable(f"{formula.typed(label.name)} - {formula.typed(score.name)}", replacements)
 
     # In y (w x + b) the weight and the intercept belong to the score.
     weight = symbols.get("w", sp.S.One) if _MARGINS.fullmatch(score.name) else sp.S.One
@@ -234,6 +247,8 @@ def _scale(formula: Formula, variable: _Variable, on: Scale | None) -> tuple[str
     meanings: dict[sp.Expr, Scale] = {1 - _MARGIN: "slack", chance: "probability", _MARGIN: "margin"}
     defined = {rebuild(value, variable.replacements): name for name, value in formula.definitions}
     shown = formula.typed(variable.name)
+    if on == "residual":
+        return shown, on, {_MARGIN: alpha}
     stated: Scale | None = "margin" if len(variable.replacements) > 1 else None
     # A `where` clause has been substituted already, so on= must not be applied a second time.
     for value, meaning in meanings.items():
@@ -256,7 +271,7 @@ def _free_names(symbols: Collection[sp.Symbol]) -> Iterator[sp.Symbol]:
     """Yield each parameter, under another name if an exported symbol has its own."""
     taken = {symbol.name for symbol in symbols}
     for symbol in symbols:
-        if symbol.name in _RESERVED:
+        if symbol.name in RESERVED:
             names = (f"{symbol.name}_{index}" for index in count())
             symbol = sp.Symbol(next(name for name in names if name not in taken), real=True)
         yield symbol

@@ -68,7 +68,7 @@ def condition_of(psi: Psi) -> Boolean | None:
 
 
 def _findings(psi: Psi) -> Tree[_Finding]:
-    return psi.loss.explore(lambda region: _examine(psi, region))
+    return psi.loss.family.explore(lambda region: _examine(psi, region))
 
 
 def _condition(tree: Tree[_Finding]) -> Boolean:

@@ -6,7 +6,6 @@ g(a) = q is solved for a. The risk is simplified while it is still a function of
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from contextlib import suppress
 
 import sympy as sp
@@ -14,44 +13,15 @@ from sympy import Expr
 
 from ..certified.chart import chart
 from ..certified.elementary import nodes_of, substitute
-from ..certified.evaluate import PRECISIONS, Sample, sign_at
 from ..certified.implicit import is_implicit
-from ..certified.signs import Domain
-from ..certified.solve import Span, as_power, invert
+from ..certified.probe import solutions
+from ..certified.solve import Span, as_power
 from ..certified.tidy import cost, tidy
 from ..errors import Undecided
 from ..symbols import theta
 
 MAX_COST = 250
 _Q = sp.Symbol("q_", real=True)
-
-
-class Probe(Domain):
-    """Signs at one sample. A formula that is chosen by them holds on the whole branch, as both are analytic.
-
-    A root of a quadratic has two spellings, with different removable poles. `stable` picks the one in which nothing
-    cancels at the sample.
-    """
-
-    def __init__(self, sample: Sample, stable: bool) -> None:
-        self.sample, self.stable = sample, stable
-
-    def sign(self, value: Expr) -> int:
-        return sign_at(value, self.sample, PRECISIONS[:2])
-
-    def quadratic_root(self, a: Expr, b: Expr, c: Expr, radical: Expr) -> Expr:
-        cancels = self.sign(b) * self.sign(radical) > 0
-        return -2 * c / (b + radical) if cancels == self.stable else (radical - b) / (2 * a)
-
-
-def _solutions(expr: Expr, value: Expr, span: Span, at: Sample) -> Iterator[Expr]:
-    """Spellings of the one root of expr = value, for a positive expression."""
-    for stable in (True, False):
-        probe = Probe(at, stable)
-        roots = probe.ordered(invert(expr, value, Span(span.x, span.low, span.high, probe)) or [])
-        if len(roots) != 1 or probe.sign(substitute(expr, {span.x: roots[0]}) - value):
-            return
-        yield roots[0]
 
 
 def _is_usable(expr: Expr, span: Span) -> bool:
@@ -71,7 +41,7 @@ def stationary(
         scale, inner, degree = as_power(-slopes[0] / slopes[1], scores)
         in_theta = {_Q: ((1 - theta) / (1 + theta) / scale) ** (1 / degree)}
         at_q = (*scores.domain.sample, (_Q, substitute(in_theta[_Q], dict(at))))
-        for root in _solutions(inner, _Q, scores, at_q):
+        for root in solutions(inner, _Q, scores, at_q):
             if _is_usable(score := tidy(substitute(root, in_theta), at, theta), weights):
                 total = substitute(losses[0] + scale * _Q**degree * losses[1], {scores.x: root})
                 risk = tidy(sp.Mul(sp.S.Half, 1 + theta, substitute(tidy(total, at_q, _Q), in_theta)), at, theta)
@@ -82,7 +52,7 @@ def stationary(
 def closed_inverse(expr: Expr, span: Span, levels: Span) -> Expr | None:
     """The inverse of a function that is positive and rises on a span, in the variable of `levels`."""
     with suppress(Undecided):
-        roots = () if is_implicit(expr) else _solutions(expr, levels.x, span, levels.sample)
+        roots = () if is_implicit(expr) else solutions(expr, levels.x, span, levels.sample)
         spellings = sorted((tidy(root, levels.sample, levels.x) for root in roots), key=cost)
         return next((root for root in spellings if _is_usable(root, levels)), None)
     return None

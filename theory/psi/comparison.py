@@ -103,7 +103,7 @@ def compare(first: Any, second: Any) -> Comparison:
 def _scale(psi: Psi) -> Expr:
     transform = psi.decided()
     least = transform.best[0][-1].source.at(ONE, transform.domain).positive
-    return number(psi.loss.fixed_form(ZERO) - least, transform.domain)
+    return number(psi.loss.family.fixed_form(ZERO) - least, transform.domain)
 
 
 def _stretches(psis: tuple[Psi, Psi], scales: tuple[Expr, Expr]) -> Iterator[Stretch]:

@@ -7,8 +7,8 @@ from sympy import Expr
 
 from ..certified.signs import Domain
 from ..errors import PsiboundError
-from ..loss.loss import exact
-from .problem import ONE, ZERO
+from ..loss.family import positive
+from .problem import ONE
 
 
 @dataclass(frozen=True, init=False)
@@ -27,15 +27,15 @@ class Tsybakov:
 
     def __init__(self, exponent: Any, constant: Any) -> None:
         self.__dict__.update(
-            exponent=_in_unit(exponent, "The noise exponent"), constant=_positive(constant, "The constant")
+            exponent=_in_unit(exponent, "The noise exponent"), constant=positive(constant, "The constant")
         )
 
     @classmethod
     def from_tail(cls, q: Any, constant: Any) -> Self:
         """From P(0 < |2η - 1| ≤ t) ≤ constant · t**q, which must hold for all t > 0."""
-        power = _positive(q, "q")
+        power = positive(q, "q")
         a = power / (1 + power)
-        return cls(a, _positive(constant, "The constant") ** (1 - a) * a**-a)
+        return cls(a, positive(constant, "The constant") ** (1 - a) * a**-a)
 
 
 class Massart(Tsybakov):
@@ -45,13 +45,7 @@ class Massart(Tsybakov):
         super().__init__(1, 1 / _in_unit(h, "h, the least value of |2η - 1|,"))
 
 
-def _positive(value: Any, what: str) -> Expr:
-    if not Domain().less(ZERO, number := exact(value)):
-        raise PsiboundError(f"{what} must be positive, and it is {value}.")
-    return number
-
-
 def _in_unit(value: Any, what: str) -> Expr:
-    if Domain().less(ONE, number := _positive(value, what)):
+    if Domain().less(ONE, number := positive(value, what)):
         raise PsiboundError(f"{what} must be at most 1, and it is {value}.")
     return number

@@ -11,11 +11,12 @@ import sympy as sp
 from sympy import Expr
 from sympy.logic.boolalg import Boolean
 
-from ..certified.cases import Agree, by_cases, cases, equal, requirement, same_number
+from ..certified.cases import Agree, by_cases, cases, equal, same_number
 from ..certified.regions import Region
 from ..certified.signs import Domain
 from ..errors import PsiboundError, Undecided
-from ..loss.loss import Loss, exact
+from ..loss.family import exact
+from ..loss.loss import Loss
 from ..result import Result, Row
 from ..symbols import epsilon, eta, theta
 from . import formulas, series
@@ -83,12 +84,13 @@ class Psi(Result):
     _transforms: dict[Any, Transform | Undecided]
 
     def __init__(self, loss: Loss) -> None:
+        if loss.on == "residual":
+            raise PsiboundError("ψ and calibration are about classification, and this is a loss of the residual.")
         self.__dict__.update(loss=loss, _problems={}, _transforms={})
-        tree = loss.explore(self.problem)
+        tree = loss.family.explore(self.problem)
         if not loss.parameters:
             cases(tree)
-        needed = requirement(tree)
-        self.__dict__["assumptions"] = tuple(dict.fromkeys((*loss.assumptions, *({needed} - {sp.true}))))
+        self.__dict__["assumptions"] = loss.family.assumptions_for(tree)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Psi, (self.loss,)
@@ -101,7 +103,7 @@ class Psi(Result):
 
     def problem(self, region: Region) -> Problem:
         if region.key not in self._problems:
-            self._problems[region.key] = Problem.of_margin(self.loss.form(region))
+            self._problems[region.key] = Problem.of_margin(self.loss.family.form(region))
         return self._problems[region.key]
 
     def transform(self, region: Region) -> Transform:
@@ -117,7 +119,7 @@ class Psi(Result):
 
     def cases(self, task: Callable[[Transform], Value], agree: Agree[Value] = equal) -> list[tuple[Boolean, Value]]:
         """Something of the transform, in as few cases of the parameters as can be."""
-        return cases(self.loss.explore(lambda region: task(self.transform(region))), agree)
+        return cases(self.loss.family.explore(lambda region: task(self.transform(region))), agree)
 
     @cached_property
     def undecided(self) -> str | None:
@@ -212,17 +214,17 @@ class Psi(Result):
     @cached_property
     def _graphs(self) -> tuple[Graph, Graph]:
         """Functions below and above ψ. They are one and the same unless it is undecided."""
-        self.loss.require_values()
+        problem = Problem.of_margin(self.loss.family.fixed_form)
         if self.undecided is None:
             return (graph := Graph(self.transform(Region()).segments)), graph
         from .bracket import bracket
 
-        lower, upper = bracket(self.problem(Region()))
+        lower, upper = bracket(problem)
         return Graph(lower.segments), Graph(upper.segments)
 
     def decided(self) -> Transform:
         """The transform of a loss that has no parameters left."""
-        self.loss.require_values()
+        self.loss.family.require_values()
         if self.undecided:
             raise Undecided(
                 f"ψ is undecided: {self.undecided}. Its true bounds are in .enclose(θ) and .inverse(excess)."

@@ -17,7 +17,7 @@ from ..certified.tidy import tidy
 from ..errors import Undecided
 from ..loss.loss import PHI
 from ..loss.normal_form import NormalForm
-from ..result import Equation, Maths, Part, Result, Row, formula, listed, row
+from ..result import Equation, Listing, Maths, Part, Row, equals, formula, listed, row
 from ..symbols import alpha, eta, theta
 from ..verdict import condition_row
 from . import formulas
@@ -37,7 +37,6 @@ _GAIN = Maths(
     "H⁻(η) − ((1 + θ) φ(α) + (1 − θ) φ(−α))/2",
     r"H^-(\eta) - \tfrac{1 + \theta}{2}\varphi(\alpha) - \tfrac{1 - \theta}{2}\varphi(-\alpha)",
 )
-_APPROXIMATELY = Maths("≈", r"\approx")
 
 
 def overview(psi: Psi) -> list[Row]:
@@ -74,10 +73,6 @@ def _enclosed(entry: tuple[str, tuple[Expr, Expr]]) -> Equation:
     return Equation(Maths(f"ψ({weight})", rf"\psi({weight})"), interval, Maths("∈", r"\in"))
 
 
-def _is(left: Maths | Expr, right: Expr) -> Equation:
-    return Equation(left, right) if not is_implicit(right) else Equation(left, approximate(right), _APPROXIMATELY)
-
-
 def described_range(x: sp.Symbol, low: Expr, high: Expr) -> list[Part]:
     start, stop = (" about " if is_implicit(end) else " " for end in (low, high))
     return [x, f" from{start}", approximate(low), f" to{stop}", approximate(high)]
@@ -85,19 +80,17 @@ def described_range(x: sp.Symbol, low: Expr, high: Expr) -> list[Part]:
 
 def _parametric(piece: formulas.Parametric) -> list[Part]:
     if piece.parameter == theta:
-        return [_is(PSI, piece.psi), " for ", *described_range(theta, piece.low, piece.high)]
+        return [equals(PSI, piece.psi), " for ", *described_range(theta, piece.low, piece.high)]
     if piece.H_minus is None:
         baseline = [_H_MINUS, " the least such risk among negative scores"]
     else:
-        baseline = [_is(_H_MINUS, piece.H_minus)]
+        baseline = [equals(_H_MINUS, piece.H_minus)]
     scores = described_range(alpha, piece.low, piece.high)
-    return ["for ", *scores, ",\n", _is(theta, piece.theta), ",\n", Equation(PSI, _GAIN), " with ", *baseline]
+    return ["for ", *scores, ",\n", equals(theta, piece.theta), ",\n", Equation(PSI, _GAIN), " with ", *baseline]
 
 
-class Steps(Result):
+class Steps(Listing):
     """The derivation of ψ: pieces, conditional risk, minimiser, H, H⁻ and envelope."""
-
-    _rows: tuple[Row, ...]
 
     def __init__(self, psi: Psi) -> None:
         try:
@@ -117,10 +110,7 @@ class Steps(Result):
         rows = [*psi.heading(), row("risk", *setting)]
         for condition, steps in options:
             rows += [row("case", condition), *steps] if len(options) > 1 else steps
-        self.__dict__["_rows"] = tuple(rows)
-
-    def rows(self) -> list[Row]:
-        return list(self._rows)
+        super().__init__(rows)
 
     def to_dict(self) -> dict[str, object]:
         return {"steps": [dict([entry]) for entry in map(Row.entry, self._rows)]}
@@ -163,11 +153,11 @@ def _minimum(stretch: Stretch, name: Maths, domain: Domain) -> list[Part]:
     if not isinstance(source, Arc):
         score = number(source.score, domain)
         if not source.side:
-            where = ["attained at ", _is(alpha, score)]
+            where = ["attained at ", equals(alpha, score)]
         else:
             side = "" if is_infinite(score) else " from the left" if source.side < 0 else " from the right"
             where = ["approached as ", Equation(alpha, approximate(score), Maths("→", r"\to")), side]
-        return [*opening, " the least risk is ", *where, ",\nso ", _is(name, written(source.risk, span)), "."]
+        return [*opening, " the least risk is ", *where, ",\nso ", equals(name, written(source.risk, span)), "."]
     ends = [number(source.at(end, domain).score, domain) for end in (stretch.low, stretch.high)]
     weight = tidy(source.along(alpha)[0], domain.inside(alpha, *ends[:: source.branch.direction]), alpha)
     found = [
@@ -177,7 +167,7 @@ def _minimum(stretch: Stretch, name: Maths, domain: Domain) -> list[Part]:
         ", with ",
         *described_range(alpha, *ends),
     ]
-    found += [":\n", _is(theta, weight)]
+    found += [":\n", equals(theta, weight)]
     if is_implicit(source.risk):
         return [*found, ",\nand ", name, " is the risk at that score."]
     score, risk = written(source.score, span), written(source.risk, span)

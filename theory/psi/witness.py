@@ -19,7 +19,7 @@ from ..certified.evaluate import ball, refine
 from ..certified.intervals import float_above, simplest_between
 from ..certified.signs import Domain, inner_ends, is_infinite, is_zero
 from ..errors import Undecided
-from ..result import Equation, Maths, Part, Result, Row, listed, round_safely, row
+from ..result import AT_MOST, Equation, Maths, Part, Result, Row, listed, round_safely, row
 from ..symbols import eta
 from .curve import Point
 from .graph import Graph
@@ -58,7 +58,7 @@ class Witness(Result):
 
     def _excesses(self) -> tuple[Equation, Equation]:
         shown = f"{float(round_safely(sp.Rational(self.excess_surrogate), 6, up=True)):.6g}"
-        relation = Maths("≤", r"\le") if self.excess_surrogate else Maths("=", "=")
+        relation = AT_MOST if self.excess_surrogate else Maths("=", "=")
         return (
             Equation(Maths("R − R*", "R - R^*"), self.excess_risk),
             Equation(Maths("R_φ − R_φ*", r"R_\varphi - R_\varphi^*"), Maths.number(shown), relation),

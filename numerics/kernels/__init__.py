@@ -1,0 +1,1 @@
+"""Kernels, and the one factorisation of a Gram matrix."""

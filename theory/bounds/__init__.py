@@ -1,0 +1,1 @@
+"""Function classes, fixed points and risk bounds. Nothing here sees a sample."""
