@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/python examples/demo.py
 
 test: .venv/installed
-	$(BIN)/pytest -q -n auto
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -16,6 +16,7 @@ lint: .venv/installed
 	$(BIN)/lint-imports --no-cache
 
 benchmarks: .venv/installed
+	$(BIN)/pip install --quiet --editable '.[benchmarks]'
 	for script in benchmarks/bench_*.py; do $(BIN)/python $$script || exit 1; done
 
 .venv/installed: pyproject.toml

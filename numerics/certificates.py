@@ -1,95 +1,286 @@
-"""Bounds from a sample: its Gram spectrum stands in for the population's, at a stated cost in confidence."""
+"""From a fit and its sample to the bounds that hold for it. Whatever was chosen by looking at the data is paid for."""
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
+import sympy as sp
+from sklearn.base import clone
 
-from ..theory.bounds import excess
-from ..theory.bounds.bound import Bound
+from ..theory.bounds.bound import Bound, log_inverse, shown
 from ..theory.bounds.classes import FunctionClass, KernelBall, L1Hull
-from ..theory.bounds.spectrum import Gram, Spectrum
+from ..theory.bounds.constants import constants_for, number
+from ..theory.bounds.penalised import penalised_bound
+from ..theory.bounds.uniform import deviation_bound, margin_bound, oracle_inequality
+from ..theory.certified.floats import Floats
 from ..theory.errors import PsiboundError
-from .data import as_points
-from .dictionaries import Stumps
+from ..theory.loss.family import exact
+from ..theory.result import Maths, Result, Row, listed, row
+from ..theory.symbols import n
+from .estimators.boosting import Boosting
+from .estimators.kernel_erm import KernelERM
 from .kernels.base import Kernel
+from .kernels.combined import CombinedKernel
+from .sample_bounds import excess_risk_bound
 
-MAX_RANK = 512
-MAX_POINTS = 100_000
+MARGINS = 2 ** -(np.arange(24) / 2)  # as shares of the largest possible
+GAPS = 4.0 ** -np.arange(16)  # as shares of the range of the loss
+Fit = KernelERM | Boosting
 
 
-def excess_risk_bound(
-    loss: Any,
-    function_class: FunctionClass,
-    n: int | None = None,
-    delta: float = 0.05,
-    spectrum: Spectrum | None = None,
-    X: Any = None,
-    tolerance: float = 0.0,
-    theorem: str | None = None,
-    targets: Any = None,
-) -> Bound:
-    """A bound on the excess φ-risk of ERM over the best function of the class, by the best theorem that applies.
+@dataclass(frozen=True, repr=False)
+class Certificate(Result):
+    """Bounds for one fit. Each holds with its own confidence; one that does not apply is None, and `notes` says why.
 
-    Parameters
+    Attributes
     ----------
-    loss : Loss, or anything that `Loss` takes
-    function_class : KernelBall, L1Hull, FiniteClass, VCClass or SigmoidNetwork
-    n : int
-        The size of the sample; that of `X` by default.
-    delta : float
-        The probability that the bound may fail.
-    spectrum : Spectrum, optional
-        For a kernel ball, what is known of the kernel's eigenvalues.
-    X : array, optional
-        The inputs of the sample, in place of a spectrum.
-    tolerance : float
-        How far from the empirical minimum the estimator may stop. It must be fixed in advance.
-    theorem : {"global", "global+", "A", "A+", "B"}, optional
-        Use this one, or refuse.
-    targets : float
-        For a loss of the residual, the largest size of a target.
-
-    Examples
-    --------
-    >>> import numpy as np, psibound as pb
-    >>> X = np.random.default_rng(0).uniform(size=(5000, 1))
-    >>> bound = pb.excess_risk_bound("logistic", pb.KernelBall(pb.GaussianKernel(sigma=0.5), radius=1), X=X)
-    >>> bound.theorem, round(bound.value, 3)
-    ('A+', 0.028)
+    zero_one : Bound
+        On the 0-1 risk, from the margins.
+    risk : Bound
+        On the φ-risk.
+    excess : Bound
+        On the excess φ-risk over the best of the class, or on the excess penalised risk.
     """
-    if X is not None:
-        if spectrum is not None:
-            raise PsiboundError("Give a spectrum or the sample X, not both.")
-        if isinstance(function_class, KernelBall):
-            spectrum = gram_spectrum(function_class, X)
-        else:
-            function_class = with_features(function_class, as_points(X).shape[1])
-        n = np.shape(X)[0] if n is None else n
-    if n is None:
-        raise PsiboundError("Give the size n of the sample, or the sample X itself.")
-    return excess.excess_risk_bound(loss, function_class, n, delta, spectrum, tolerance, theorem, targets)
+
+    zero_one: Bound | None
+    risk: Bound | None
+    excess: Bound | None
+    notes: tuple[str, ...]
+
+    @property
+    def bounds(self) -> tuple[Bound, ...]:
+        return tuple(bound for bound in (self.zero_one, self.risk, self.excess) if bound is not None)
+
+    def rows(self) -> list[Row]:
+        named = {"0-1 risk": self.zero_one, "risk": self.risk, "excess": self.excess}
+        rows = [
+            row(label, "at most ", shown(b.value), " (vacuous)" * b.vacuous, f": {b.quantity}, by {b.theorem}", data=b)
+            for label, b in named.items()
+            if b is not None
+        ]
+        rows += [row("confidence", f"{b.confidence:.10g} for each", data=b.confidence) for b in self.bounds[:1]]
+        return [*rows, *([row("notes", *listed(self.notes, "\n"), data=list(self.notes))] if self.notes else [])]
 
 
-def with_features(function_class: FunctionClass, features: int) -> FunctionClass:
-    if isinstance(function_class, L1Hull) and isinstance(function_class.dictionary, Stumps):
-        return L1Hull(Stumps(features), function_class.radius)
-    return Stumps(features) if isinstance(function_class, Stumps) else function_class
+@dataclass(frozen=True)
+class _Span(FunctionClass):
+    """The hull of `count` kernel balls with k(x, x) ≤ 1, scaled to `size`.
+
+    Each one's supremum is sub-Gaussian about its mean, so the largest exceeds 1/√n by at most √(2 log(count)/n).
+    """
+
+    size: float
+    count: int
+
+    @property
+    def sup(self) -> Any:
+        return exact(self.size)
+
+    @property
+    def rademacher_bound(self) -> Any:
+        return exact(self.size * (1 + math.sqrt(2 * math.log(self.count))) * (1 + 1e-15)) * n**-sp.S.Half
+
+    def __repr__(self) -> str:
+        return f"the kernel class with |f| ≤ {self.size:.4g}"
 
 
-def gram_spectrum(ball: KernelBall, X: Any) -> Gram:
-    """The large eigenvalues, and the sum of the others as a tail. A very large sample is thinned at random."""
-    from .kernels.gram import factorise
+def _enclosing(fit: Fit, max_norm: float | None) -> tuple[float, Callable[[float], FunctionClass]]:
+    """A bound on |f| that its norm gives, and for each such bound the class of all functions that have it."""
+    if isinstance(fit, Boosting):
+        if not fit.is_exact_:
+            raise PsiboundError("The size of a scikit-learn weak learner's class is unknown, so no bound applies.")
+        return fit.l1_norm_, partial(L1Hull, fit.dictionary_)
+    if fit.kernel_ is None:
+        raise PsiboundError(
+            "A Gram matrix does not tell sup k(x, x). Use FunctionKernel(function, bound) for a certificate."
+        )
+    kernels = [kernel for kernel, _ in fit.kernel.parts] if _is_learned(fit) else [fit.kernel_]
+    reach = max(KernelBall(kernel, 1, max_norm).diagonal for kernel in kernels)
+    size = math.sqrt(reach) * fit.norm_
+    # An intercept is a function of the kernel with the constant sup k(x, x) added.
+    return math.sqrt(2) * math.hypot(size, fit.intercept_) if fit.fit_intercept else size, partial(
+        _Span, count=len(kernels)
+    )
 
-    kernel = ball.kernel
-    assert isinstance(kernel, Kernel)
-    points = kernel.prepared(X)
-    if (largest := kernel.diagonal(points).max()) > ball.diagonal * (1 + 1e-9):
-        raise PsiboundError(f"A point has k(x, x) = {largest:.6g}, above the {ball.diagonal:.6g} that max_norm allows.")
-    if points.shape[0] > MAX_POINTS:
-        points = points[np.random.default_rng(0).choice(points.shape[0], MAX_POINTS, replace=False)]
-    size = points.shape[0]
-    factor = factorise(kernel, points, ball.diagonal / 4, MAX_RANK)
-    tail = factor.rest.sum() + 1e-11 * size * ball.diagonal  # the second term covers rounding
-    return Gram(tuple(factor.eigenvalues().clip(0)[::-1].tolist()), tail, size)
+
+def _is_learned(fit: Fit) -> bool:
+    return isinstance(fit, KernelERM) and isinstance(fit.kernel, CombinedKernel) and fit.kernel.weights == "learn"
+
+
+def _zero_one(fit: Fit, margins: Floats, delta: float, max_norm: float | None) -> Bound:
+    """The sign of f does not depend on its scale, so only the choice of the margin has to be paid for."""
+    if fit.loss_.on == "residual":
+        raise PsiboundError("A regression has no 0-1 risk.")
+    size, class_of = _enclosing(fit, max_norm)
+    bound = partial(margin_bound, class_of(1), len(margins), delta, choices=len(MARGINS))
+    return min(
+        bound(margin=rho, margin_error=float(np.mean(margins <= rho * size * (1 + 1e-9)))) for rho in MARGINS.tolist()
+    )
+
+
+def _risk(fit: Fit, margins: Floats, delta: float, max_norm: float | None, targets: float | None) -> Bound:
+    """A norm read off the fit is rounded up to the k-th of a fixed grid, which takes the share 1/(k(k + 1)) of δ."""
+    size, class_of = _enclosing(fit, max_norm)
+    k = max(1, math.ceil(4 * math.log2(4 * max(size, 0.25) * (1 + 1e-9))))
+    size, share = 2 ** (k / 4) / 4, 1 / (k * (k + 1))
+    if isinstance(fit, Boosting) and fit.radius_ is not None:
+        size, share = fit.radius_, 1.0
+    elif isinstance(fit, KernelERM) and fit.radius is not None and not (fit.fit_intercept or _is_learned(fit)):
+        size, share = number(class_at(fit, fit.radius, max_norm).sup), 1.0
+    deviation = deviation_bound(class_of(size), len(margins), delta * share, fit.loss_, targets=targets)
+    return replace(
+        deviation,
+        terms={"empirical risk": float(np.mean(fit.loss_(margins))), **deviation.terms},
+        quantity="the φ-risk",
+        applies_to="this fit",
+        confidence=1 - delta,
+        assumptions=(deviation.assumptions[0], "the kernel or the dictionary was fixed before the data were seen"),
+        trivial=constants_for(fit.loss_, class_of(size), targets).highest,
+        at_size=None,
+    )
+
+
+def _excess(fit: Fit, X: Any, size: int, delta: float, max_norm: float | None, targets: float | None) -> Bound:
+    _enclosing(fit, max_norm)
+    if fit.gap_ is None:
+        raise PsiboundError("This fit has no duality gap, so nothing shows that it is near an empirical minimum.")
+    if isinstance(fit, KernelERM) and (fit.fit_intercept or _is_learned(fit)):
+        raise PsiboundError("The theorems on the excess risk cover neither an intercept nor learned kernel weights.")
+    if isinstance(fit, KernelERM) and fit.radius is None:
+        return _penalised(fit, size, delta, max_norm, targets)
+    function_class = class_at(fit, fit.radius_ if isinstance(fit, Boosting) else fit.radius, max_norm)
+    spread = constants_for(fit.loss_, function_class, targets).range
+    # The tolerance must not depend on the data, so the gap is rounded up to a grid, whose size divides δ.
+    # A kernel machine stops at a gap that was set in advance, so its grid has one value, and the trivial one.
+    grid, share = (GAPS, delta / len(GAPS)) if isinstance(fit, Boosting) else (np.array([4 * fit.tol]), delta)
+    tolerance = spread * grid[grid * spread >= fit.gap_].min(initial=1.0)
+    sample = X if isinstance(fit, KernelERM) else None
+    bound = excess_risk_bound(
+        fit.loss_, function_class, size, share, X=sample, tolerance=float(tolerance), targets=targets
+    )
+    return replace(bound, confidence=1 - delta, applies_to="this fit", at_size=None)
+
+
+def _penalised(fit: KernelERM, size: int, delta: float, max_norm: float | None, targets: float | None) -> Bound:
+    """Theorem D is for the exact minimiser. The fit is within √(gap/λ) of it, where the objective has a known slope."""
+    assert fit.kernel_ is not None
+    assert fit.gap_ is not None
+    bound = penalised_bound(fit.loss_, fit.kernel_, size, delta, lam=fit.lam_, max_norm=max_norm, targets=targets)
+    distance, reach = math.sqrt(fit.gap_ / fit.lam_), math.sqrt(bound.constants["κ²"])
+    slope = constants_for(fit.loss_, _Span(reach * (fit.norm_ + distance) + 1e-9, 1), targets).lipschitz
+    error = (reach * slope + 2 * fit.lam_ * fit.norm_) * distance
+    return replace(bound, terms={**bound.terms, "optimisation": error}, applies_to="this fit", at_size=None)
+
+
+def class_at(estimator: Fit, radius: Any, max_norm: float | None) -> FunctionClass:
+    if isinstance(estimator, Boosting):
+        return L1Hull(estimator.dictionary_, radius)
+    assert isinstance(estimator.kernel_, Kernel)
+    return KernelBall(estimator.kernel_, radius, max_norm)
+
+
+def _check_sample(fit: Fit, X: Any, y: Any, max_norm: float | None, targets: float | None) -> Floats:
+    """The margins, once it is clear that the sample is the fit's own and is within the stated limits."""
+    margins = fit.margins(X, y)
+    if fit.is_weighted_:
+        raise PsiboundError("The bounds are for an i.i.d. sample, and this fit has sample weights.")
+    risk = (
+        fit.risks_[-1] if isinstance(fit, Boosting) else fit.objective_ - (fit.radius is None) * fit.lam_ * fit.norm_**2
+    )
+    slack = 1e-9 + 10 * getattr(fit, "tol", 1e-6) * (abs(risk) + abs(float(fit.loss_(0))))
+    if len(margins) != fit.n_samples_ or abs(np.mean(fit.loss_(margins)) - risk) > slack:
+        raise PsiboundError(
+            "A certificate needs the very sample that the estimator was fitted to, and this is another."
+        )
+    if fit.loss_.on == "residual" and (targets is None or np.abs(y).max() > targets):
+        raise PsiboundError(
+            "A regression needs targets=, a bound on every possible |y|, and so on those of the sample."
+        )
+    if isinstance(fit, KernelERM) and fit.kernel_ is not None:
+        largest = fit.kernel_.diagonal(fit.kernel_.prepared(X)).max()
+        if largest > fit.kernel_.diagonal_bound(max_norm) * (1 + 1e-9):
+            raise PsiboundError(f"A point has k(x, x) = {largest:.6g}, which is above the stated bound.")
+    return margins
+
+
+def certify(fit: Fit, X: Any, y: Any, delta: float, max_norm: float | None, targets: float | None) -> Certificate:
+    delta = math.exp(-log_inverse(delta))
+    margins, notes = _check_sample(fit, X, y, max_norm, targets), []
+
+    def attempts() -> Iterator[Bound | None]:
+        for attempt in (
+            partial(_zero_one, fit, margins, delta, max_norm),
+            partial(_risk, fit, margins, delta, max_norm, targets),
+            partial(_excess, fit, X, len(margins), delta, max_norm, targets),
+        ):
+            try:
+                yield attempt()
+            except PsiboundError as error:
+                notes.append(str(error))
+                yield None
+
+    zero_one, risk, excess = attempts()
+    return Certificate(zero_one, risk, excess, tuple(dict.fromkeys(notes)))
+
+
+@dataclass(frozen=True, repr=False)
+class Selection(Result):
+    """The `estimator` of the `radius` that won. `bounds[k]` is on its excess φ-risk over the class of `radii[k]`."""
+
+    estimator: Any
+    radius: float
+    radii: tuple[float, ...]
+    criteria: tuple[float, ...]
+    bounds: tuple[Bound, ...]
+
+    def rows(self) -> list[Row]:
+        def line(radius: float, criterion: float, bound: Bound) -> Row:
+            parts = (
+                "risk plus penalty ",
+                Maths.number(f"{criterion:.4g}"),
+                "; excess over this class at most ",
+                shown(bound.value),
+            )
+            return row(f"radius {radius:g}", *parts, data={"criterion": criterion, "bound": bound.value})
+
+        return [
+            *map(line, self.radii, self.criteria, self.bounds),
+            row("chosen", f"radius {self.radius:g}", data=self.radius),
+        ]
+
+
+def select_radius(
+    estimator: Fit,
+    X: Any,
+    y: Any,
+    radii: Sequence[float],
+    delta: float = 0.05,
+    max_norm: float | None = None,
+    targets: float | None = None,
+) -> Selection:
+    """Complexity regularisation: fit each radius, and keep the least empirical risk plus penalty.
+
+    The radii must be fixed before the data are seen. The oracle inequality then pays for the choice.
+    """
+    if not isinstance(estimator, KernelERM | Boosting) or not len(radii):
+        raise PsiboundError("Give a KernelERM or a Boosting, and at least one radius.")
+    mode = {"lam": None} if isinstance(estimator, KernelERM) else {"combination": "convex"}
+    fits = [clone(estimator).set_params(radius=radius, **mode).fit(X, y) for radius in radii]
+    risks = [float(np.mean(fit.loss_(_check_sample(fit, X, y, max_norm, targets)))) for fit in fits]
+    _enclosing(fits[0], max_norm)
+    if fits[0].gap_ is None or getattr(estimator, "fit_intercept", False) or _is_learned(fits[0]):
+        raise PsiboundError("The oracle inequality needs a convex loss, a fixed kernel and no intercept.")
+    classes = [class_at(fit, radius, max_norm) for fit, radius in zip(fits, radii, strict=True)]
+    bounds = oracle_inequality(fits[0].loss_, classes, fits[0].n_samples_, delta, targets=targets)
+    criteria = [risk + bound.terms["penalty"] for risk, bound in zip(risks, bounds, strict=True)]
+    best = int(np.argmin(criteria))
+    paid = (
+        replace(b, terms={**b.terms, "optimisation": fit.gap_}, at_size=None)
+        for b, fit in zip(bounds, fits, strict=True)
+    )
+    return Selection(fits[best], radii[best], tuple(radii), tuple(criteria), tuple(paid))

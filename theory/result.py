@@ -151,6 +151,9 @@ class Result:
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"{type(self).__name__} is immutable")
 
+    def __deepcopy__(self, memo: object) -> Result:
+        return self
+
     def __repr__(self) -> str:
         rows = self.rows()
         width = max(len(row.label) for row in rows) + 2

@@ -35,6 +35,13 @@ class Kernel:
     def between(self, X: Any, Y: Any) -> Floats:
         raise NotImplementedError
 
+    def times(self, X: Any, Y: Any, coefficients: Floats) -> Floats:
+        """K(X, Y)·coefficients, a few rows at a time."""
+        if not len(coefficients):
+            return np.zeros((X.shape[0], *coefficients.shape[1:]))
+        size = max(64, 2**19 // len(coefficients))
+        return np.concatenate([self.between(X[i : i + size], Y) @ coefficients for i in range(0, X.shape[0], size)])
+
     def diagonal(self, X: Any) -> Floats:
         return np.full(X.shape[0], self.diagonal_bound(None))
 

@@ -6,6 +6,7 @@ are nearly redundant within their block are dropped. The draws are seeded, so th
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +17,9 @@ from scipy.linalg import lapack
 from ...theory.certified.floats import Floats
 from .base import Kernel
 
-BLOCK = 48
+BLOCK = 96
+SMALL = 400  # points, up to which it is quicker to form K
+NOISE = 1e-13
 
 
 @dataclass(frozen=True)
@@ -26,31 +29,46 @@ class Factor:
     rows: Floats
     pivots: NDArray[np.intp]
     rest: Floats
+    is_complete: bool  # whether the rest is as small as was asked, or as rounding allows
 
     def eigenvalues(self) -> Floats:
         """Those of FᵀF that need not be 0."""
         return np.linalg.eigvalsh(self.rows @ self.rows.T).astype(float)
 
 
-def factorise(kernel: Kernel, X: Any, trace: float, max_rank: int) -> Factor:
-    """Add pivots until the trace of the rest is at most `trace`, or there are `max_rank` of them."""
-    rest, rng = kernel.diagonal(X).astype(float), np.random.default_rng(0)
-    noise = 1e-14 * rest.max()
-    rows, pivots = np.empty((min(max_rank, len(rest)), len(rest))), np.empty(0, np.intp)
-    while (rank := len(pivots)) < len(rows) and (total := rest.sum()) > trace and rest.max() > noise:
-        drawn = np.unique(np.searchsorted(np.cumsum(rest), total * rng.random(BLOCK)).clip(max=len(rest) - 1))
+def factorise(
+    kernel: Kernel, X: Any, is_enough: Callable[[Floats], Any], max_rank: int, start: Factor | None = None
+) -> Factor:
+    """Add pivots until the diagonal of the rest `is_enough`, or there are `max_rank` of them."""
+    if X.shape[0] <= min(SMALL, max_rank):
+        return _at_once(kernel.between(X, X))
+    diagonal, rng = kernel.diagonal(X).astype(float), np.random.default_rng(0)
+    rest, pivots = (start.rest, start.pivots) if start else (diagonal, np.empty(0, np.intp))
+    rows = np.empty((max(len(pivots), min(max_rank, len(rest))), len(rest)))
+    rows[: len(pivots)] = start.rows if start else 0
+    while not (is_complete := not rest.any() or bool(is_enough(rest))) and (rank := len(pivots)) < len(rows):
+        drawn = np.unique(np.searchsorted(np.cumsum(rest), rest.sum() * rng.random(BLOCK)).clip(max=len(rest) - 1))
         known = rows[:rank, drawn]
         corner = kernel.between(X[drawn], X[drawn]) - known.T @ known
-        lower, order, kept, _ = lapack.dpstrf(corner, tol=max(noise, corner.diagonal().max() / 100), lower=True)
+        lower, order, kept, _ = lapack.dpstrf(corner, tol=corner.diagonal().max() / 300, lower=True)
         if not (kept := min(kept, len(rows) - rank)):
-            break
+            rest[drawn] = 0  # nothing but rounding is left of them
+            continue
         order = order[:kept] - 1
         # NumPy alone does the large products: SciPy has its own BLAS, and the two sets of threads would compete.
         unmix = np.linalg.inv(np.tril(lower[:kept, :kept]))
         columns = kernel.between(X[drawn[order]], X)
         columns -= known[:, order].T @ rows[:rank]
         block = np.matmul(unmix, columns, out=rows[rank : rank + kept])
-        rest = (rest - np.einsum("ij,ij->j", block, block)).clip(0)
+        rest = rest - np.einsum("ij,ij->j", block, block)
+        rest[rest < NOISE * diagonal] = 0
         pivots = np.concatenate([pivots, drawn[order]])
         rest[pivots] = 0
-    return Factor(rows[: len(pivots)], pivots, rest)
+    return Factor(rows[: len(pivots)], pivots, rest, is_complete)
+
+
+def _at_once(gram: Floats) -> Factor:
+    lower, order, rank, _ = lapack.dpstrf(gram, tol=NOISE * gram.diagonal().max(), lower=True)
+    rows = np.tril(lower[:, :rank]).T[:, np.argsort(order)]
+    rest = gram.diagonal() - np.einsum("ij,ij->j", rows, rows)
+    return Factor(rows, order[:rank] - 1, np.where(rest < 2 * NOISE * gram.diagonal(), 0, rest), True)

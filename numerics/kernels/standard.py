@@ -65,16 +65,24 @@ class GaussianKernel(_Radial):
     """exp(-‖x - y‖²/(2σ²))."""
 
     def between(self, X: Floats, Y: Floats) -> Floats:
-        centre = Y.mean(axis=0)
-        X, Y = (X - centre) / self.sigma, (Y - centre) / self.sigma
-        left, right = (np.einsum("ij,ij->i", Z, Z)[:, None] / 2 for Z in (X, Y))
-        if right.max() > _FAR:
+        centre = X.mean(axis=0)
+        left, right = (_lifted(Z, centre, self.sigma, slot) for Z, slot in ((X, -1), (Y, -2)))
+        if -left[-1].min() > _FAR:
             from scipy.spatial.distance import cdist
 
-            exponent = cdist(X, Y, "sqeuclidean") / -2
+            exponent = cdist(X, Y, "sqeuclidean") / (-2 * self.sigma**2)
         else:
-            exponent = np.hstack([X, -left, np.ones_like(left)]) @ np.hstack([Y, np.ones_like(right), -right]).T
+            exponent = left.T @ right
         return np.exp(exponent, out=exponent)
+
+
+def _lifted(X: Floats, centre: Floats, sigma: float, slot: int) -> Floats:
+    """A column for each point, with two more rows, so that one product of matrices gives -‖x - y‖²/(2σ²)."""
+    lifted = np.ones((X.shape[1] + 2, len(X)))
+    scaled = np.subtract(X.T, centre[:, None], out=lifted[:-2])
+    scaled /= sigma
+    lifted[slot] = np.einsum("ij,ij->j", scaled, scaled) / -2
+    return lifted
 
 
 class LaplacianKernel(_Radial):

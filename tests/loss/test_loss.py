@@ -29,6 +29,7 @@ def test_the_catalogue_is_never_nan(name):
         ("exp(1 - z) - (1 - z) - 1", lambda z: mpmath.exp(1 - z) - (1 - z) - 1),
         ("log(1 + exp(-z))/(1 + exp(z))**2", lambda z: mpmath.log(1 + mpmath.exp(-z)) / (1 + mpmath.exp(z)) ** 2),
         ("log(cosh(1 - z))", lambda z: mpmath.log(mpmath.cosh(1 - z))),
+        ("z**2 + sin(z)*cos(2*z)", lambda z: z**2 + mpmath.sin(z) * mpmath.cos(2 * z)),
         ("2**(-z)", lambda z: 2**-z),
     ],
 )

@@ -3,8 +3,8 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import psibound as pb
-from psibound.numerics.certificates import gram_spectrum
 from psibound.numerics.kernels.gram import factorise
+from psibound.numerics.sample_bounds import gram_spectrum
 
 X = np.random.default_rng(0).normal(size=(300, 2))
 KERNELS = [
@@ -28,12 +28,12 @@ def test_a_gaussian_kernel_far_from_the_origin():
         assert pb.GaussianKernel()(spread)[:300, :300] == pytest.approx(pb.GaussianKernel()(X), abs=1e-7)
 
 
-@pytest.mark.parametrize("max_rank", [5, 300])
+@pytest.mark.parametrize("max_rank", [5, 349, 350])
 @pytest.mark.parametrize("kernel", KERNELS, ids=repr)
 def test_the_rest_of_a_factor_is_positive_semi_definite(kernel, max_rank):
     points = np.r_[X, X[:50]]
     gram = kernel(points)
-    factor = factorise(kernel, points, 1e-6, max_rank)
+    factor = factorise(kernel, points, lambda rest: rest.sum() <= 1e-6, max_rank)
     rest = gram - factor.rows.T @ factor.rows
     assert np.linalg.eigvalsh(rest).min() > -1e-11 * gram.max()
     assert factor.rest == pytest.approx(rest.diagonal(), abs=1e-11 * gram.max())

@@ -141,3 +141,12 @@ def test_comparison(first, second, better):
 def test_a_crossing_is_exact():
     assert pb.compare("max(0, 1 - z, 1 - 1.2*z)", "quadratic").stretches[0] == (0, Rational(1, 10), "second")
     assert pb.compare("log(1 + exp(1 - z))", "hinge").scales == (log(1 + exp(1)), 1)
+
+
+def test_minimisers_at_awkward_places():
+    assert float(value(pb.derive_psi("acos(max(-1, min(1, z)))^2").minimiser, eta="2/3")) == pytest.approx(0.5)
+    assert pb.derive_psi("-log(0.1 + 0.8*sigmoid(z))").minimiser.subs(eta, Rational(9, 10)) == sp.oo
+
+
+def test_a_series_with_unwieldy_coefficients_still_prints():
+    assert "no closed form" in repr(pb.derive_psi("(1 - z)*(1 + erf(1 - z))/2"))

@@ -114,3 +114,9 @@ def test_results_are_immutable_and_pickle():
         assert repr(pickle.loads(pickle.dumps(result))) == repr(result)
         with pytest.raises(AttributeError):
             result.expr = 0
+
+
+def test_extreme_exponents_and_excesses():
+    assert pb.derive_psi("max(0, 1 - z)^1.001")(np.linspace(0, 1, 50))[-2] == pytest.approx(48 / 49, abs=1e-3)
+    excesses = np.geomspace(1e-300, 1e-40, 9)
+    assert pb.derive_psi("logistic").inverse(excesses) == pytest.approx(np.sqrt(2 * excesses), rel=1e-14, abs=0)

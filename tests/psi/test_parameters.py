@@ -85,3 +85,15 @@ def test_a_parameter_called_theta_is_not_theta():
     psi = pb.derive_psi("max(0, theta - z)**2")
     assert str(psi.expr) == "theta**2*theta_0**2"
     assert psi.subs(theta=3).expr == 9 * pb.theta**2
+
+
+def test_an_exponent_that_passes_through_zero():
+    assert pb.calibration("max(2, (1 + max(0, 1 - z))^(p - 1))").condition == (p > 2)
+    assert pb.Loss("log(3 - (1 + z^2)^(p - 1))").assumptions[-1] == (p <= 1)
+    psi = pb.derive_psi("max((1 + abs(1 - z))^p, 2*(1 + abs(1 - z)))")
+    assert psi.expr is None or float(value(psi.expr, theta="0.5", p=3)) == pytest.approx(psi.subs(p=3)(0.5))
+
+
+def test_generalised_cross_entropy():
+    psi = pb.derive_psi("(1 - sigmoid(z)^q)/q", assume="0 < q < 1")
+    assert float(value(psi.expr, theta="0.5", q="0.7")) == pytest.approx(psi.subs(q=0.7)(0.5), rel=1e-13)

@@ -230,10 +230,16 @@ class SigmoidNetwork(FunctionClass):
         return self.radius * self._sigma.exactly(size, self.radius)
 
     @property
-    def rademacher_bound(self) -> Expr:
+    def peeled(self) -> tuple[Expr, Expr]:
+        """a and b, such that its average is at most a times that of the ±x_j plus b times that of the constants ±1."""
         form = self._sigma.fixed_form
-        odd = self.radius**2 * properties.lipschitz(form) * sp.sqrt(2 * sp.log(2 * self.inputs) / n)
+        odd = self.radius**2 * properties.lipschitz(form)
         pairs = overlay(list(form.pieces), list(form.mirror.pieces), Domain())
         if all(is_zero(a.expr + b.expr, form.span(a).sample) for a, b in pairs):
-            return odd
-        return 2 * odd + self.radius * abs(form(sp.S.Zero)) / sp.sqrt(n)
+            return odd, sp.S.Zero
+        return 2 * odd, self.radius * abs(form(sp.S.Zero))
+
+    @property
+    def rademacher_bound(self) -> Expr:
+        of_inputs, of_constants = self.peeled
+        return of_inputs * sp.sqrt(2 * sp.log(2 * self.inputs) / n) + of_constants / sp.sqrt(n)

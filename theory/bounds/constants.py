@@ -50,6 +50,10 @@ class Constants:
         return above(curvature.spread(self.part))
 
     @cached_property
+    def highest(self) -> float:
+        return above(properties.value_range(self.part)[1])
+
+    @cached_property
     def reduced_lipschitz(self) -> float:
         """L + Ω/2, where Ω is the spread of the slopes. It replaces 2L on a kernel ball (Lemma S)."""
         return self.lipschitz + above(curvature.spread(self.part, 1)) / 2 if math.isfinite(self.lipschitz) else math.inf

@@ -327,5 +327,5 @@ def _unevaluated(function: type, argument: Expr) -> Expr:
     side, inner = argument.as_coeff_Mul()
     if function is sp.atan and inner.func is sp.tan and abs(side) == 1:
         return side * inner.args[0]
-    value = function(argument)
+    value = build(function, argument)
     return function(argument, evaluate=False) if value.has(function) and value.func is not function else value

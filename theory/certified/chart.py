@@ -15,8 +15,9 @@ from sympy import Expr
 from ..errors import Undecided
 from .algebra import Ring, canonical, normal
 from .elementary import derivative, nodes_of, symbols_of
-from .evaluate import PRECISIONS, sign_at
+from .evaluate import BITS, PRECISIONS, ball, program, sign_at
 from .implicit import Root, hides, is_implicit
+from .intervals import Interval, precision
 from .limits import limit
 from .search import Ignore, Search
 from .signs import brief, is_infinite, is_zero, nearby_rational
@@ -40,6 +41,10 @@ def chart(expr: Expr, span: Span, ignore: Ignore | None = None, depth: int = 0) 
     domain = span.domain
     if span.x not in symbols_of(expr):
         return [Cell(span.low, span.high, domain.sign(expr))]
+    if not domain.sample and not is_implicit(expr):
+        with precision(BITS):
+            if side := program(expr, span.x).over(Interval.around(ball(span.low), ball(span.high))).sign:
+                return [Cell(span.low, span.high, side)]
     if is_zero(expr, span.sample) or (factored := _closed_roots(expr, span)) is None:
         return [Cell(span.low, span.high, 0)]
     roots, hard = factored

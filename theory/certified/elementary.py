@@ -43,7 +43,9 @@ PRIMITIVES: dict[type, Primitive] = {
     sp.log: Primitive("log", "log", lambda u: 1 / u, _POSITIVE, _LINE, 1, sp.exp),
     Log1p: Primitive("log1p", "log1p", lambda u: 1 / (1 + u), (sp.S.NegativeOne, oo), _LINE, 1),
     Expm1: Primitive("expm1", "expm1", sp.exp, _LINE, (sp.S.NegativeOne, oo), 1),
-    sp.atan: Primitive("atan", "arctan", lambda u: 1 / (1 + u**2), _LINE, _QUARTER_TURNS, 1, sp.tan, lambda v: -v),
+    sp.atan: Primitive(
+        "atan", "arctan", lambda u: 1 / (1 + u**2), _LINE, _QUARTER_TURNS, 1, lambda v: build(sp.tan, v), lambda v: -v
+    ),
     sp.erfc: Primitive(
         "erfc",
         "erfc",
@@ -111,11 +113,24 @@ def nodes_of(expr: Expr) -> list[Expr]:
     return list(seen)
 
 
+def guard(node: Expr) -> Expr | None:
+    """The operand whose sign decides whether an operation is real and smooth."""
+    if node.func is sp.log or (node.is_Pow and not (node.exp.is_Integer and node.exp >= 0)):
+        return node.args[0]
+    return None
+
+
+def guards(expr: Expr) -> list[Expr]:
+    """Those of all the operations in an expression, innermost first."""
+    return [operand for node in nodes_of(expr) if (operand := guard(node)) is not None]
+
+
 def build(function: type, *arguments: Expr) -> Expr:
     """function(*arguments). SymPy spends milliseconds on a maximum or the logarithm of a sum, and gains nothing."""
     if function in (sp.Max, sp.Min, sp.Piecewise) or (function is sp.log and arguments[0].is_Add):
         return function(*arguments, evaluate=False)
-    return function(*arguments)
+    value = function(*arguments)
+    return sp.tan(*arguments, evaluate=False) if function is sp.tan and value.has(sp.cot) else value
 
 
 def substitute(expr: Expr, values: Mapping[Expr, Expr]) -> Expr:

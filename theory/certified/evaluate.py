@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from functools import lru_cache, partial, reduce, singledispatch
+from functools import cached_property, lru_cache, partial, reduce, singledispatch
 from itertools import zip_longest
 from typing import Any
 
@@ -12,6 +12,7 @@ import sympy as sp
 from flint import arb, arb_poly, arb_series, ctx, fmpq
 from sympy import Expr
 
+from ..errors import Undecided
 from .elementary import CACHE, PRIMITIVES, Primitive, nodes_of, symbols_of
 from .intervals import SERIES_LENGTH, ZERO, Interval, precision
 
@@ -149,6 +150,8 @@ def _operation(node: Expr, at: Sample) -> tuple[Callable[..., Any], tuple[Expr, 
     if node.func in PRIMITIVES:
         primitive = PRIMITIVES[node.func]
         return (lambda value: apply(value, primitive)), node.args
+    if not hasattr(node, "solve"):
+        raise Undecided(f"{node.func.__name__} arose, and there is no rigorous arithmetic for it")
     return partial(node.solve, at), node.args[1:]
 
 
@@ -176,7 +179,17 @@ class Program:
     def _run(self, x: Any, improve: Callable[[int, Any], Any] | None = None) -> list[Any]:
         if (constants := self._balls.get(ctx.prec)) is None:
             constants = self._balls[ctx.prec] = [ball(constant, self._at) for constant in self._constants]
-        values = [*constants, x]
+        return self._on([*constants, x], improve)
+
+    def on_floats(self, x: Any) -> Any:
+        """Plain floating-point arithmetic, with no bound on its error."""
+        return self._on([*self._floats, x])[self._result]
+
+    @cached_property
+    def _floats(self) -> list[float]:
+        return [float(refine(partial(ball, constant, self._at), 56)) for constant in self._constants]
+
+    def _on(self, values: list[Any], improve: Callable[[int, Any], Any] | None = None) -> list[Any]:
         for function, first, second in self._steps:
             if second is not None:
                 values.append(function(values[first], values[second]))

@@ -32,7 +32,7 @@ _Y = sp.Symbol("y_", real=True)
 
 def as_floats(values: Any, what: str) -> Floats:
     try:
-        if np.iscomplexobj(values):
+        if np.iscomplexobj(values := np.asarray(values)):
             raise TypeError("they are complex")
         array = np.asarray(values, dtype=np.float64)
     except (TypeError, ValueError, OverflowError) as error:
@@ -85,19 +85,28 @@ class Rounded:
         return Rounded(value, inherited + (4 * _ROUNDING * abs(value) + _UNDERFLOW))
 
 
+@apply.register(np.ndarray)
+def _(values: Floats, primitive: Primitive) -> Floats:
+    if hasattr(np, name := primitive.ufunc or ""):
+        return getattr(np, name)(values)
+    from scipy import special
+
+    return getattr(special, name)(values) if name else values * np.nan
+
+
+@real_power.register(np.ndarray)
+def _(base: Floats, exponent: Any) -> Floats:
+    return base**exponent
+
+
 @apply.register
 def _(number: Rounded, primitive: Primitive) -> Rounded:
     if primitive.ufunc is None:
         return Rounded(number.value, np.inf)
-    if not hasattr(np, primitive.ufunc):
-        from scipy import special
-
-        value = getattr(special, primitive.ufunc)(number.value)
-    else:
-        value = getattr(np, primitive.ufunc)(number.value)
+    value = apply(np.asarray(number.value), primitive)
     if primitive.name == "exp":
         return number.through(value, value, 1.0)
-    slope = program(primitive.slope(_Y), _Y)(Rounded(number.value, 0.0)).value
+    slope = program(primitive.slope(_Y), _Y).on_floats(np.asarray(number.value))
     edge = float(primitive.domain[0])
     return number.through(value, slope, number.value - edge if math.isfinite(edge) else 1.0)
 

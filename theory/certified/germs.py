@@ -15,14 +15,16 @@ from flint import arb
 from sympy import Expr
 
 from ..errors import Undecided
-from .elementary import DEFINITIONS, PRIMITIVES, derivative, substitute, symbols_of
+from .algebra import normal
+from .elementary import DEFINITIONS, PRIMITIVES, derivative, nodes_of, substitute, symbols_of
 from .evaluate import program
-from .implicit import Root
+from .implicit import Root, is_implicit
 from .intervals import ONE, Interval
 from .scale import UNIT, Monomial, Scale, T
 from .signs import Domain, holds, is_infinite, is_zero
 
 _Y = sp.Symbol("y_", real=True)
+MAX_NODES = 240
 Remainder = tuple[Monomial, Interval]
 
 
@@ -66,12 +68,19 @@ class Expansion(Scale):
             if len(kept) == self.length or (cut is not None and self.compare(monomial, cut) <= 0):
                 rest.append((monomial, Interval.of(sum(map(self.number, groups[monomial])))))
             elif not is_zero(coefficient := sp.Add(*groups[monomial]), self.domain.sample):
-                kept.append((monomial, coefficient))
+                kept.append((monomial, self._compact(coefficient)))
         if not rest:
             return Germ(tuple(kept))
         top = self.descending([monomial for monomial, _ in rest])[0]
         spread = reduce(Interval.__add__, (self.range(self.over(m, top)) * factor for m, factor in rest))
         return Germ(tuple(kept), (top, spread))
+
+    def _compact(self, coefficient: Expr) -> Expr:
+        if coefficient.args and len(nodes_of(coefficient)) > MAX_NODES // 4 and not is_implicit(coefficient):
+            coefficient = normal(coefficient, self.domain.sample)
+        if coefficient.args and len(nodes_of(coefficient)) > (8 if is_implicit(coefficient) else 1) * MAX_NODES:
+            raise Undecided("the coefficients of an expansion grow too large")
+        return coefficient
 
     def constant(self, value: Expr, monomial: Monomial = UNIT) -> Germ:
         return self.gather([(monomial, value)])

@@ -96,7 +96,7 @@ class Root(sp.Function):
         if isinstance(value, Interval):
             return output.enclose(root)
         if isinstance(value, arb):
-            return output(root.ball)
+            return plain if (plain := output(root.ball)).is_finite() else output.over(root).ball
         return compose(output.series(root, value.prec), revert(function.series(root, value.prec), value))
 
     def _eval_evalf(self, bits: int) -> Expr | None:
@@ -142,8 +142,15 @@ def hides(expr: Expr, x: sp.Symbol) -> bool:
     return any(isinstance(node, Rising) and x in symbols_of(node) for node in nodes_of(expr))
 
 
-def _middle(low: arb, high: arb) -> arb:
+def _middle(low: arb, high: arb, span: Interval) -> arb:
+    """A point to try in a bracket. Close to an end of the span, it is the digits of the distance that are halved."""
     if low.is_finite() and high.is_finite():
+        width = (span.high - span.low).mid() if span.low.is_finite() and span.high.is_finite() else ONE
+        for end, side, near, far in ((span.low, 1, low, high), (span.high, -1, high, low)):
+            if end.is_finite() and abs(far - end) < width / 8 and abs(near - end) < abs(far - end) / 16:
+                least = abs(near - end) if near != end else abs(far - end) ** 3 / width**2
+                if low < (trial := (end + side * (least * abs(far - end)).sqrt()).mid()) < high:
+                    return trial
         return ((low + high) / 2).mid()
     if low.is_finite() or high.is_finite():
         return (low + abs(low) + 1 if low.is_finite() else high - abs(high) - 1).mid()
@@ -158,7 +165,7 @@ def _bracket(
     span = Interval.around(ball(start, at), ball(stop, at))
     low, high, value = span.low, span.high, arb(level, radius)
     grain = max(grain / 1024, ONE / 2 ** (bits + 4))
-    x, before, step, older = _middle(low, high), None, high - low, high - low
+    x, before, step, older = _middle(low, high, span), None, high - low, high - low
     for _ in range(4 * bits):
         y = function(x) - value
         if y > 0:
@@ -169,8 +176,8 @@ def _bracket(
             break
         guess = NAN if before is None else (x - y.mid() * (x - before[0]) / (y - before[1]).mid()).mid()
         unbounded = not (low.is_finite() and high.is_finite())
-        if not (low <= guess <= high and (abs(guess - x) > step if unbounded else abs(guess - x) < older / 2)):
-            guess = _middle(low, high)
+        if not (low <= guess <= high and (abs(guess - x) > step if unbounded else abs(guess - x) < older / 4)):
+            guess = _middle(low, high, span)
         before, x, step, older = (x, y), guess, abs(guess - x).mid(), step
         if step < 256 * grain * abs(x):
             break

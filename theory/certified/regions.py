@@ -17,7 +17,7 @@ from sympy.logic.boolalg import Boolean
 
 from ..errors import PsiboundError, Undecided
 from .chart import chart
-from .elementary import substitute, symbols_of
+from .elementary import guards, substitute, symbols_of
 from .implicit import Root, hides, is_implicit
 from .signs import Domain, brief, holds
 from .solve import Span
@@ -74,6 +74,8 @@ class Region(Domain):
         return known
 
     def _chart(self, value: Expr) -> int | Split:
+        for operand in guards(value):  # a chart is of an analytic function, so poles must be split off first
+            self.sign(operand)
         cells = chart(value, Span(*self.bounds[-1], self.earlier))
         points = [cell.low for cell in cells[1:]]
         if any(map(is_implicit, points)):

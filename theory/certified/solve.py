@@ -143,7 +143,7 @@ def _undo(generator: Generator, value: Expr, span: Span, nesting: int) -> list[E
         if domain.sign(value) <= 0:
             return []
         if span.x not in symbols_of(exponent):
-            return solve(base - value ** (1 / exponent), span, nesting)
+            return solve(base - value ** (1 / exponent), span, nesting) if domain.sign(exponent) else None
         return None if span.x in symbols_of(base) else solve(exponent - sp.log(value) / sp.log(base), span, nesting)
     if base == span.x:
         return [normal(value, domain.sample)] if domain.less(span.low, value, span.high) else []
@@ -192,7 +192,11 @@ def _solve_powers(factor: fmpq_mpoly, varying: list[int], ring: Ring, span: Span
     if sign_at(sides[0] * sides[1], span.sample) > 0:
         return []
     scale, inner, exponent = as_power(-sides[0] / sides[1], span)
-    return invert(inner, scale ** (-1 / exponent), span, nesting) if exponent != 1 else lambert(inner, 1 / scale, span)
+    if exponent != 1:
+        return invert(inner, scale ** (-1 / exponent), span, nesting) if span.domain.sign(exponent) else None
+    if not any(span.x in symbols_of(base) for base, _ in powers_of(inner, span.sample)):
+        return solve(sp.log(inner * scale, evaluate=False), span, nesting)
+    return lambert(inner, 1 / scale, span)
 
 
 def as_power(expr: Expr, span: Span) -> tuple[Expr, Expr, Expr]:

@@ -26,6 +26,7 @@ from ..certified.stable import without_cancellation
 from ..errors import Undecided
 from ..symbols import alpha
 from .normal_form import NormalForm, Piece
+from .properties import is_continuous
 
 MAX_TERMS = 60
 
@@ -45,6 +46,49 @@ def evaluate(form: NormalForm, order: int, side: int, margins: Floats) -> Floats
             else:
                 values[there] = exact_float(form.limit(end, side, order) if order else form(end))
     return values
+
+
+class Quick:
+    """The same for solvers, which need speed, and only a small absolute error.
+
+    The formulas run as they are, with no error bounds, on a range where they were seen to agree with `evaluate`.
+    """
+
+    def __init__(self, form: NormalForm, order: int) -> None:
+        self._form, self._order = form, order
+        self._edges = np.array([exact_float(point) for point in form.breakpoints])
+        self._programs = [program(_stable(piece.derivative(order)), alpha) for piece in form.pieces]
+        self._is_continuous = order > 0 or is_continuous(form)
+        self._reach = np.inf if all(piece.expr.is_polynomial(alpha) for piece in form.pieces) else self._agreement()
+
+    def _agreement(self) -> float:
+        """A size of margin up to which the plain formulas are right."""
+        reach = 0.0
+        for top in (4, 16, 64, 256):
+            probes = np.linspace(reach, top, 25)[1:] * [[0.9997], [-0.9997]]
+            careful = evaluate(self._form, self._order, 1, probes.ravel())
+            if top == 4:
+                scale = abs(careful).mean()
+            if not np.allclose(self._plain(probes.ravel()), careful, rtol=1e-12, atol=1e-14 * scale):
+                break
+            reach = top
+        return reach
+
+    def _plain(self, margins: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            values = self._programs[0].on_floats(margins) + np.zeros_like(margins)
+            for edge, function in zip(self._edges, self._programs[1:], strict=True):
+                values = np.where(margins < edge, values, function.on_floats(margins))
+        return values
+
+    def __call__(self, margins: Floats) -> Floats:
+        values = self._plain(margins)
+        doubtful = ~np.isfinite(values) | (abs(margins) > self._reach)
+        if not self._is_continuous:
+            doubtful |= np.isin(margins, self._edges)
+        if doubtful.any():
+            values[doubtful] = evaluate(self._form, self._order, 1, margins[doubtful])
+        return values
 
 
 @lru_cache(1024)

@@ -14,7 +14,7 @@ from sympy import Expr, oo
 from sympy.logic.boolalg import Boolean
 
 from ..certified.chart import Cell, chart
-from ..certified.elementary import DEFINITIONS, build, derivative, nodes_of, substitute, symbols_of
+from ..certified.elementary import DEFINITIONS, build, derivative, guard, guards, substitute, symbols_of
 from ..certified.limits import limit
 from ..certified.signs import RELATIONS, Domain, holds, is_infinite
 from ..certified.solve import Span
@@ -194,16 +194,8 @@ def overlay(first: list[Piece], second: list[Piece], domain: Domain) -> Iterator
         i, j = i + (order <= 0), j + (order >= 0)
 
 
-def _guard(node: Expr) -> Expr | None:
-    """The operand whose sign decides whether an operation is real and smooth."""
-    if node.func is sp.log or (node.is_Pow and not (node.exp.is_Integer and node.exp >= 0)):
-        return node.args[0]
-    return None
-
-
 def _continues(expr: Expr, point: Expr, value: Expr, domain: Domain) -> bool:
-    guards = (guard for node in nodes_of(expr) if (guard := _guard(node)) is not None)
-    smooth = all(domain.sign(substitute(guard, {alpha: point})) for guard in guards)
+    smooth = all(domain.sign(substitute(operand, {alpha: point})) for operand in guards(expr))
     return smooth and domain.compare(substitute(expr, {alpha: point}), value) == 0
 
 
@@ -260,7 +252,7 @@ def _value_at(expr: Expr, margin: Expr, domain: Domain) -> Expr:
         if isinstance(node, sp.Abs | sp.sign):
             return domain.sign(operands[0]) * (operands[0] if isinstance(node, sp.Abs) else sp.S.One)
         return _operate(
-            node, operands, None if _guard(node) is None else domain.sign(operands[0]), margin, margin, domain
+            node, operands, None if guard(node) is None else domain.sign(operands[0]), margin, margin, domain
         )
 
     return value(expr)
@@ -316,7 +308,7 @@ class _Builder:
                 forms = (first.expr, first.shown) if isinstance(node, sp.Abs) else (sp.S.One, sp.S.One)
                 yield Piece(cell.low, cell.high, *(cell.sign * form for form in forms))
         else:
-            for cell in [Cell(first.low, first.high, None)] if _guard(node) is None else self._chart(first.expr, first):
+            for cell in [Cell(first.low, first.high, None)] if guard(node) is None else self._chart(first.expr, first):
                 expr = _operate(node, exprs, cell.sign, cell.low, cell.high, self.domain)
                 if expr.has(sp.Abs):  # SymPy writes √(u²) so
                     expr = self.pieces(expr, cell.low, cell.high)[0].expr

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 import sympy as sp
@@ -118,7 +118,9 @@ def formula(options: list[tuple[Boolean, Pieces]], x: sp.Symbol, extreme: type |
         if earlier and extreme and not any(x in symbols_of(derivative(expr, x)) for _, expr in pieces):
             branches.append((condition, extreme(*(expr for _, expr in pieces), evaluate=False)))
         else:
-            branches += [(sp.And(condition, sp.Le(x, high, evaluate=False)), expr) for high, expr in earlier]
+            for (high, expr), (_, after) in pairwise(pieces):  # a formula that runs off to infinity has no last value
+                relation = sp.Lt if is_infinite(after) and not is_infinite(expr) else sp.Le
+                branches.append((sp.And(condition, relation(x, high, evaluate=False)), expr))
             branches.append((condition, last))
     return by_cases(branches)
 

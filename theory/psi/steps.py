@@ -53,10 +53,11 @@ def overview(psi: Psi) -> list[Row]:
         if psi.parametric:
             parts = [part for piece in psi.parametric for part in ("\n", *_parametric(piece))]
             rows.append(row("parametric", *parts[1:], data=[piece._asdict() for piece in psi.parametric]))
-        with suppress(Undecided):
-            expansion = psi.series(5)
-            if not is_implicit(expansion):
-                rows.append(formula("series", PSI, expansion))
+        for order in (5, 3):
+            with suppress(Undecided):
+                expansion = psi.series(order)
+                rows += [] if is_implicit(expansion) else [formula("series", PSI, expansion)]
+                break
     named = ("inverse", _INVERSE, psi.inverse_expr), ("H", _H, psi.H), ("H minus", _H_MINUS, psi.H_minus)
     rows += [formula(*entry) for entry in (*named, ("minimiser", _BEST, psi.minimiser)) if entry[2] is not None]
     if psi.expr is None and not psi.loss.parameters:

@@ -1,0 +1,95 @@
+"""Bounds from a sample: its Gram spectrum stands in for the population's, at a stated cost in confidence."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..theory.bounds import excess
+from ..theory.bounds.bound import Bound
+from ..theory.bounds.classes import FunctionClass, KernelBall, L1Hull
+from ..theory.bounds.spectrum import Gram, Spectrum
+from ..theory.errors import PsiboundError
+from .data import as_sparse
+from .dictionaries import Searchable
+from .kernels.base import Kernel
+
+MAX_RANK = 512
+MAX_POINTS = 100_000
+
+
+def excess_risk_bound(
+    loss: Any,
+    function_class: FunctionClass,
+    n: int | None = None,
+    delta: float = 0.05,
+    spectrum: Spectrum | None = None,
+    X: Any = None,
+    tolerance: float = 0.0,
+    theorem: str | None = None,
+    targets: Any = None,
+) -> Bound:
+    """A bound on the excess φ-risk of ERM over the best function of the class, by the best theorem that applies.
+
+    Parameters
+    ----------
+    loss : Loss, or anything that `Loss` takes
+    function_class : KernelBall, L1Hull, FiniteClass, VCClass or SigmoidNetwork
+    n : int
+        The size of the sample; that of `X` by default.
+    delta : float
+        The probability that the bound may fail.
+    spectrum : Spectrum, optional
+        For a kernel ball, what is known of the kernel's eigenvalues.
+    X : array, optional
+        The inputs of the sample, in place of a spectrum.
+    tolerance : float
+        How far from the empirical minimum the estimator may stop. It must be fixed in advance.
+    theorem : {"global", "global+", "A", "A+", "B"}, optional
+        Use this one, or refuse.
+    targets : float
+        For a loss of the residual, the largest size of a target.
+
+    Examples
+    --------
+    >>> import numpy as np, psibound as pb
+    >>> X = np.random.default_rng(0).uniform(size=(5000, 1))
+    >>> bound = pb.excess_risk_bound("logistic", pb.KernelBall(pb.GaussianKernel(sigma=0.5), radius=1), X=X)
+    >>> bound.theorem, round(bound.value, 3)
+    ('A+', 0.028)
+    """
+    if X is not None:
+        if spectrum is not None:
+            raise PsiboundError("Give a spectrum or the sample X, not both.")
+        if isinstance(function_class, KernelBall):
+            spectrum = gram_spectrum(function_class, X)
+        else:
+            function_class = with_features(function_class, as_sparse(X).shape[1])
+        n = np.shape(X)[0] if n is None else n
+    if n is None:
+        raise PsiboundError("Give the size n of the sample, or the sample X itself.")
+    return excess.excess_risk_bound(loss, function_class, n, delta, spectrum, tolerance, theorem, targets)
+
+
+def with_features(function_class: FunctionClass, features: int) -> FunctionClass:
+    if isinstance(function_class, L1Hull) and isinstance(function_class.dictionary, Searchable):
+        return L1Hull(function_class.dictionary.sized(features), function_class.radius)
+    return function_class.sized(features) if isinstance(function_class, Searchable) else function_class
+
+
+def gram_spectrum(ball: KernelBall, X: Any) -> Gram:
+    """The large eigenvalues, and the sum of the others as a tail. A very large sample is thinned at random."""
+    from .kernels.gram import factorise
+
+    kernel = ball.kernel
+    assert isinstance(kernel, Kernel)
+    points = kernel.prepared(X)
+    if (largest := kernel.diagonal(points).max()) > ball.diagonal * (1 + 1e-9):
+        raise PsiboundError(f"A point has k(x, x) = {largest:.6g}, above the {ball.diagonal:.6g} that max_norm allows.")
+    if points.shape[0] > MAX_POINTS:
+        points = points[np.random.default_rng(0).choice(points.shape[0], MAX_POINTS, replace=False)]
+    size = points.shape[0]
+    factor = factorise(kernel, points, lambda rest: rest.sum() <= ball.diagonal / 4, MAX_RANK)
+    tail = factor.rest.sum() + 1e-11 * size * ball.diagonal  # the second term covers rounding
+    return Gram(tuple(factor.eigenvalues().clip(0)[::-1].tolist()), tail, size)

@@ -1,0 +1,68 @@
+"""Minimise the empirical risk over ‖f‖ ≤ radius: find the λ whose penalised solution has that norm."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from .penalised import Penalised, Solution
+from .spaces import Function
+
+MAX_TRIALS = 60
+
+
+def on_ball(problem: Penalised, radius: float) -> Solution:
+    """Secant steps on log ‖f‖ against log λ, each from the last solution."""
+    space, steps, start = problem.space, 0, None
+    nearest: dict[bool, tuple[Solution, float]] = {}  # the last solution inside the ball, and the last outside
+    tried: list[tuple[float, float]] = []
+    while True:
+        solution = replace(problem, tolerance=problem.tolerance / 10, max_steps=problem.max_steps - steps).solve(start)
+        steps, norm = steps + solution.steps + 1, math.sqrt(max(0.0, space.inner(solution.f, solution.f)))
+        nearest[norm > radius] = solution, norm
+        low, high = (math.log(nearest[side][0].lam) if side in nearest else end for side, end in _ENDS)
+        found = [_judged(problem, radius, f, solution) for f in _feasible(nearest, radius, solution.gap is not None)]
+        best = min(found, key=lambda each: each.objective if each.gap is None else each.gap)
+        goal = problem.tolerance * problem.risk.scale(best.objective)
+        if best.gap is None:  # the norm of a local solution may jump across the radius
+            converged = high - low < 1e-3 or problem.lam * abs(radius**2 - norm**2) <= 100 * goal
+        else:
+            converged = best.gap <= goal
+        if converged or steps >= problem.max_steps or len(tried) == MAX_TRIALS:
+            return replace(best, steps=steps, converged=converged)
+        tried.append((here := math.log(problem.lam), excess := math.log(max(norm / radius, 1e-9))))
+        rate = (excess - tried[-2][1]) / (here - tried[-2][0]) if len(tried) > 1 and here != tried[-2][0] else -0.5
+        trial = here + float(np.clip(-excess / min(rate, -1e-9), -3, 3))
+        problem = replace(
+            problem, lam=math.exp(trial if low < trial < high else (low + high) / 2 if len(nearest) > 1 else here)
+        )
+        start = solution if best.gap is not None or norm > radius / 2 else None  # a local solution can be a trap
+
+
+_ENDS = (True, -math.inf), (False, math.inf)
+
+
+def _feasible(nearest: dict[bool, tuple[Solution, float]], radius: float, is_convex: bool) -> list[Function]:
+    """Functions in the ball. Of a convex risk, the mixture of the two sides is off only to second order."""
+    functions = [solution.f.scaled(radius / max(norm, radius)) for solution, norm in nearest.values()]
+    if len(nearest) < 2 or not is_convex:
+        return functions
+    (inside, small), (outside, large) = nearest[False], nearest[True]
+    return [*functions, inside.f.plus((radius - small) / (large - small), outside.f.plus(-1, inside.f))]
+
+
+def _judged(problem: Penalised, radius: float, f: Function, dual: Solution) -> Solution:
+    """f with its duality gap in the ball. A smooth loss gives its own dual point."""
+    risk, space = problem.risk, problem.space
+    t, objective = risk.arguments(f.scores), risk(f.scores)
+    if dual.gap is None:
+        return replace(dual, f=f, objective=objective)
+    points, slopes = (t, risk.loss.slope(t)) if risk.loss.is_smooth else (dual.points, dual.slopes)
+    pull = space.expansion(gradient := risk.gradient(slopes))
+    size = math.sqrt(max(0.0, space.inner(pull, pull)) + space.unseen(gradient))
+    gap = risk.surplus(t, points, slopes) + float(gradient @ f.values) + radius * size + problem.imbalance(f, gradient)
+    if not (risk.loss.is_smooth and slopes.all()):  # where the data are fitted exactly, the dual is slow to say so
+        gap = min(gap, objective - risk.loss.floor)
+    return replace(dual, f=f, points=points, slopes=slopes, objective=objective, gap=max(0.0, gap))

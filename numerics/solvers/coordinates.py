@@ -1,0 +1,126 @@
+"""Dual coordinate ascent, for a kinked loss of quadratic pieces on a Gram matrix of high rank.
+
+Only the points that matter are ever given a row of the matrix. Each round takes the points that violate optimality
+most, with those that sit at kinks, and sweeps over them until they agree.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from ...theory.certified.floats import Floats
+from .spaces import Dense, Function
+
+if TYPE_CHECKING:
+    from .penalised import Penalised, Solution
+
+BLOCK = 256
+MAX_BLOCK = 1536
+MAX_SWEEPS = 50
+MAX_ROUNDS = 200
+
+
+@njit(cache=True)
+def _prox(z: float, step: float, corners: Floats, lines: Floats) -> tuple[float, float]:
+    """The proximal point, and the slope there."""
+    for k in range(len(lines)):
+        p = (z - step * lines[k, 0]) / (1 + step * lines[k, 1])
+        if k and p <= corners[k - 1]:
+            return corners[k - 1], (z - corners[k - 1]) / step
+        if k == len(corners) or p < corners[k]:
+            break
+    return p, lines[k, 0] + lines[k, 1] * p
+
+
+@njit(cache=True)
+def _violations(t: Floats, slopes: Floats, steps: Floats, corners: Floats, lines: Floats) -> Floats:
+    """How far a step in its own coordinate would move each argument."""
+    moves = np.empty(len(t))
+    for i in range(len(t)):
+        moves[i] = abs(_prox(t[i] + steps[i] * slopes[i], steps[i], corners, lines)[1] - slopes[i]) * steps[i]
+    return moves
+
+
+@njit(cache=True, fastmath=True)
+def _sweep(
+    cache: Floats,
+    slots: NDArray[np.intp],
+    block: NDArray[np.intp],
+    constant: float,
+    state: Floats,
+    corners: Floats,
+    lines: Floats,
+) -> None:
+    """`state` has the rows named below; `units` is the coefficient per unit of slope."""
+    t, slopes, points, steps, signs, units = state[0], state[1], state[2], state[3], state[4], state[5]
+    gram, first = np.empty((len(block), len(block))), 0.0
+    for i in range(len(block)):
+        row = cache[slots[block[i]]]
+        for j in range(len(block)):
+            gram[i, j] = (row[block[j]] + constant) * signs[j]
+    order = np.arange(len(block))
+    for sweep in range(MAX_SWEEPS):
+        largest = 0.0
+        for k in range(len(block)):
+            other = (k * 7919 + sweep * 104729) % len(block)  # a fixed order converges far more slowly
+            order[k], order[other] = order[other], order[k]
+        for k in range(len(block)):
+            i = order[k]
+            points[i], slope = _prox(t[i] + steps[i] * slopes[i], steps[i], corners, lines)
+            change = slope - slopes[i]
+            if change != 0:
+                slopes[i], largest = slope, max(largest, abs(change) * steps[i])
+                for j in range(len(block)):
+                    t[j] += change * units[i] * gram[i, j]
+        first = max(first, largest)
+        if largest <= first / 100:
+            break
+
+
+@njit(cache=True, fastmath=True)
+def _add_rows(values: Floats, cache: Floats, slots: NDArray[np.intp], changes: Floats) -> None:
+    for k in range(len(slots)):
+        if changes[k]:
+            row = cache[slots[k]]
+            for j in range(len(values)):
+                values[j] += changes[k] * row[j]
+
+
+def ascend(problem: Penalised, space: Dense, start: Solution | None) -> Solution:
+    """An intercept is a constant in the kernel, whose share is folded into b after each round."""
+    from .penalised import Solution
+
+    risk, loss = problem.risk, problem.risk.loss
+    assert loss.lines is not None
+    constant = problem.intercept * space.diagonal.mean() / 4
+    units = -risk.weights * risk.signs / (2 * problem.lam)
+    steps = np.maximum(abs(units) * (space.diagonal + constant), 1e-12)
+    lowest = _prox(0.0, 1e15, loss.corners, loss.lines)[0]
+    slopes = start.slopes.copy() if start else np.zeros(len(units))
+    points = start.points.copy() if start else np.full(len(units), lowest)
+    values, intercept = space.expansion(units * slopes).values, start.f.intercept if start else 0.0
+    for rounds in range(MAX_ROUNDS + 1):
+        f = Function(units * slopes, values, intercept)
+        t, objective = risk.arguments(f.scores), problem.objective(f)
+        gap = risk.surplus(t, points, slopes) + problem.imbalance(f, risk.gradient(slopes))
+        if (converged := gap <= problem.tolerance * risk.scale(objective)) or rounds == min(
+            MAX_ROUNDS, problem.max_steps
+        ):
+            break
+        t += risk.signs * constant * f.coefficients.sum()
+        violations = _violations(t, slopes, steps, loss.corners, loss.lines)
+        worst = np.argpartition(-violations, min(BLOCK, len(t) - 1))[:BLOCK]
+        is_free = ~np.isin(slopes, loss.lines[loss.lines[:, 1] == 0, 0]) & (slopes != 0)
+        free = np.flatnonzero(is_free)
+        block = np.union1d(worst[violations[worst] > 0], free[np.argsort(-violations[free])[:MAX_BLOCK]])
+        space.load(block)
+        state = np.array([row[block] for row in (t, slopes, points, steps, risk.signs, units)])
+        _sweep(space.cache, space.slots, block, constant, state, loss.corners, loss.lines)
+        _add_rows(values, space.cache, space.slots[block], (state[1] - slopes[block]) * units[block])
+        slopes[block], points[block] = state[1], state[2]
+        intercept += constant * (units @ slopes)
+    return Solution(f, points, slopes, problem.lam, objective, gap, rounds, converged, "dual coordinate ascent")

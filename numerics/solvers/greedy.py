@@ -1,0 +1,134 @@
+"""Greedy minimisation over a dictionary: in its linear span, or in an ℓ1 ball by Frank and Wolfe's method."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ...theory.certified.floats import Floats
+from ..dictionaries import Learner, Search
+from .risk import Risk, line_search
+
+DONE = "every step was taken"
+NO_EDGE = "no function of the dictionary lowers the risk"
+PERFECT = "one function lowers the risk for ever, so it has no best step"
+_NEGLIGIBLE = 1e-13
+
+
+@dataclass
+class Path:
+    """At each step f becomes keep·f + step·learner. `risks` starts with that of f = 0."""
+
+    risks: list[float]
+    learners: list[Learner] = field(default_factory=list)
+    steps: list[float] = field(default_factory=list)
+    keeps: list[float] = field(default_factory=list)
+    stop: str = DONE
+
+    def add(self, learner: Learner, step: float, risk: float, keep: float = 1.0) -> None:
+        self.learners.append(learner)
+        self.steps.append(step)
+        self.keeps.append(keep)
+        self.risks.append(risk)
+
+
+def _best_step(risk: Risk, t: Floats, direction: Floats, slope: float, cap: float) -> float:
+    along = risk.signs * direction
+    if risk.loss.falls_for_ever and along.min() >= 0:
+        return cap
+    firsts, seconds = risk.weights * along, risk.weights * along**2
+
+    def derivatives(step: float) -> tuple[float, float]:
+        first, second = risk.loss.derivatives(t + step * along)
+        return float(firsts @ first), float(seconds @ second)
+
+    bend = derivatives(0.0)[1]
+    trial = min(-slope / bend if 0 < bend < math.inf else math.inf, risk.typical_size / abs(along).max())
+    return line_search(derivatives, slope, trial, cap, 1e-11)
+
+
+def _decisive(scores: Floats, values: Floats, risk: Risk) -> float:
+    """In place of an infinite step, one that outweighs all that came before."""
+    return float((abs(scores).max() + risk.typical_size) / abs(values[values != 0]).min())
+
+
+def in_span(risk: Risk, search: Search, count: int, cap: float, is_binary: bool) -> Path:
+    if is_binary and risk.loss.rate and not risk.offsets.any():
+        return _multiplicative(risk, search, count, cap, risk.loss.rate)
+    path, scores = Path([risk.at_zero]), np.zeros(len(risk.signs))
+    while len(path.steps) < count and path.stop == DONE:
+        gradient = risk.gradient(risk.loss.slope(t := risk.arguments(scores)))
+        if (found := _steepest(search, gradient)) is None:
+            path.stop = NO_EDGE
+            break
+        learner, values, slope = found
+        side = -math.copysign(1, slope)
+        step = _best_step(risk, t, side * values, -abs(slope), cap)
+        if math.isinf(step):
+            step, path.stop = _decisive(scores, values, risk), PERFECT
+        if (lower := risk(moved := scores + side * step * values)) < path.risks[-1]:
+            path.add(learner, side * step, lower)
+            scores = moved
+        else:
+            path.stop = NO_EDGE
+    return path
+
+
+def _steepest(search: Search, gradient: Floats, size: float | None = None) -> tuple[Learner, Floats, float] | None:
+    """The best function, its values, and the slope of the risk along it; None if that is 0 but for rounding."""
+    if not (size := size or float(abs(gradient).sum())):
+        return None
+    learner, values = search(gradient)
+    slope = float(gradient @ values)
+    return (learner, values, slope) if abs(slope) > _NEGLIGIBLE * size else None
+
+
+def _multiplicative(risk: Risk, search: Search, count: int, cap: float, rate: float) -> Path:
+    """AdaBoost: for an exponential loss and functions to ±1, a step has a closed form and rescales the gradient."""
+    from ..walks import reweight
+
+    path, gradient = Path([risk.at_zero]), risk.gradient(risk.loss.slope(risk.offsets))
+    size, unit = float(abs(gradient).sum()), 1.0
+    while len(path.steps) < count and path.stop == DONE:
+        if (found := _steepest(search, gradient, size)) is None:
+            path.stop = NO_EDGE
+            break
+        learner, values, slope = found
+        side = -math.copysign(1, slope)
+        agreements = risk.signs * values if side > 0 else risk.signs * -values
+        wrong = (size - abs(slope)) / 2
+        if wrong < 1e-3 * size:  # the difference has lost digits
+            wrong = float(abs(gradient[agreements < 0]).sum())
+        step = min(cap, math.log((size - wrong) / wrong) / (2 * rate) if wrong else math.inf)
+        if math.isinf(step):
+            step, path.stop = math.fsum(map(abs, path.steps)) + 1 / rate, PERFECT
+        size = reweight(gradient, agreements, math.exp(-min(rate * step, 600)))
+        path.add(learner, side * step, risk.loss.floor + unit * size / rate)
+        if 0 < size < 1e-100:
+            gradient, unit, size = gradient / size, unit * size, 1.0
+    return path
+
+
+def in_ball(risk: Risk, search: Search, count: int, cap: float, radius: float) -> Path:
+    path, scores = Path([risk.at_zero]), np.zeros(len(risk.signs))
+    while len(path.steps) < count and path.stop == DONE:
+        gradient, path.stop = risk.gradient(risk.loss.slope(t := risk.arguments(scores))), NO_EDGE
+        if not gradient.any():
+            break
+        learner, values = search(gradient)
+        corner = -math.copysign(radius, gradient @ values)
+        direction = corner * values - scores
+        if (slope := float(gradient @ direction)) < -_NEGLIGIBLE * radius * abs(gradient).sum():
+            share = _best_step(risk, t, direction, slope, min(1.0, cap))
+            if (lower := risk(moved := scores + share * direction)) < path.risks[-1]:
+                path.add(learner, share * corner, lower, 1 - share)
+                scores, path.stop = moved, DONE
+    return path
+
+
+def gap_in_ball(risk: Risk, search: Search, scores: Floats, radius: float) -> float:
+    """For a convex loss and an exact search, a bound on how far the risk is above its least in the ball."""
+    gradient = risk.gradient(risk.loss.slope(risk.arguments(scores)))
+    return max(0.0, float(gradient @ scores + radius * abs(gradient @ search(gradient)[1])))

@@ -1,0 +1,95 @@
+"""The empirical risk of a vector of scores, and the exact search along a line of them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ...theory.certified.floats import Floats
+from .pointwise import Pointwise
+
+
+@dataclass(frozen=True)
+class Risk:
+    """Σ weight·φ(sign·score + offset). A label is a sign; a target is an offset, with the sign -1."""
+
+    loss: Pointwise
+    signs: Floats
+    offsets: Floats
+    weights: Floats
+
+    def arguments(self, scores: Floats) -> Floats:
+        return self.signs * scores + self.offsets
+
+    def __call__(self, scores: Floats) -> float:
+        return float(self.weights @ self.loss.value(self.arguments(scores)))
+
+    def gradient(self, slopes: Floats) -> Floats:
+        """In the scores, given a slope of the loss at each point."""
+        return self._signed_weights * slopes
+
+    @cached_property
+    def _signed_weights(self) -> Floats:
+        return self.weights * self.signs
+
+    @cached_property
+    def at_zero(self) -> float:
+        return self(np.zeros(len(self.signs)))
+
+    @cached_property
+    def typical_slope(self) -> float:
+        near = [self.loss.slope(self.offsets + shift * self.typical_size) for shift in (-0.5, 0.0)]
+        return math.sqrt(max(self.weights @ slopes**2 for slopes in near)) or 1.0
+
+    @cached_property
+    def typical_size(self) -> float:
+        """Of the argument of the loss."""
+        return math.sqrt(self.weights @ self.offsets**2) or float(abs(self.loss.corners).max(initial=0)) or 1.0
+
+    def scale(self, objective: float) -> float:
+        """What a gap is measured against: the height above the loss's floor, which no added constant changes."""
+        if math.isinf(self.loss.floor):
+            return abs(self.at_zero - objective) or 1.0
+        return max(objective - self.loss.floor, 1e-4 * (self.at_zero - self.loss.floor))
+
+    def surplus(self, t: Floats, points: Floats, slopes: Floats) -> float:
+        """How far the loss lies above its tangents at `points`: the part of a duality gap that is not about norms."""
+        return max(0.0, float(self.weights @ (self.loss.value(t) - self.loss.value(points) - slopes * (t - points))))
+
+
+def line_search(
+    derivatives: Callable[[float], tuple[float, float]], slope: float, step: float, cap: float, tolerance: float
+) -> float:
+    """The first step in (0, cap] at which a derivative, which starts at `slope` < 0, has fallen to 0.
+
+    `derivatives` gives the first and the second, and `step` is the first trial. The answer is infinite if the function
+    falls for ever.
+    """
+    low, high, at_low, at_high, moved = 0.0, math.inf, slope, math.inf, math.inf
+    for _ in range(200):
+        step = min(step, cap)
+        with np.errstate(all="ignore"):
+            first, second = derivatives(step)
+        if first < 0 and step == cap:
+            return cap
+        if abs(first) <= tolerance * -slope and (second <= 0 or abs(first) <= 1e3 * tolerance * second * step):
+            return step
+        if first < 0:
+            low, at_low = step, first
+        else:
+            high, at_high = step, first
+        trial = step - first / second if second > 0 else math.nan
+        if math.isinf(high):
+            trial = min(trial, 4 * step) if trial > 1.01 * step or abs(trial - step) < moved / 2 else 2 * step
+            if trial > 1e15:
+                return math.inf
+        elif high - low <= 1e-15 * high:
+            return high if abs(at_high) <= abs(at_low) else low
+        elif not (low < trial < high and abs(trial - step) < moved / 2):
+            trial = (low + high) / 2
+        step, moved = trial, abs(trial - step)
+    return low
