@@ -76,3 +76,19 @@ def test_the_commands_for_bounds(capsys, tmp_path):
     sample.write_text("x;y\n1;2\n")
     assert main(["bound", "logistic", "--sample", str(sample)]) == 1
     assert "separated by commas" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("example", "line"),
+    [
+        ("messages.py", lambda i: f"{'spam' if i % 3 else 'ham'}\tword{i % 3 + i % 2} word{i % 7} and {i}"),
+        (
+            "proteins.py",
+            lambda i: f"P{i} {' '.join(str(i * k % 11 / 11) for k in range(1, 9))} {'ME1' if i % 4 else 'CYT'}",
+        ),
+    ],
+)
+def test_examples_that_take_a_file(example, line, tmp_path):
+    (path := tmp_path / "data").write_text("\r\n".join(map(line, range(80))), encoding="utf-8")
+    script = Path(__file__).parents[1] / "examples/with_data" / example
+    assert b"held-out error" in subprocess.run([sys.executable, script, path], capture_output=True, check=True).stdout

@@ -6,6 +6,7 @@ are nearly redundant within their block are dropped. The draws are seeded, so th
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -17,7 +18,8 @@ from scipy.linalg import lapack
 from ...theory.certified.floats import Floats
 from .base import Kernel
 
-BLOCK = 96
+BLOCK = 64
+WEAKEST = 1e-3  # pivot that is kept, relative to the strongest of its block
 SMALL = 400  # points, up to which it is quicker to form K
 NOISE = 1e-13
 
@@ -41,7 +43,7 @@ def factorise(
 ) -> Factor:
     """Add pivots until the diagonal of the rest `is_enough`, or there are `max_rank` of them."""
     if X.shape[0] <= min(SMALL, max_rank):
-        return _at_once(kernel.between(X, X))
+        return _at_once(kernel.between(X, X), is_enough)
     diagonal, rng = kernel.diagonal(X).astype(float), np.random.default_rng(0)
     rest, pivots = (start.rest, start.pivots) if start else (diagonal, np.empty(0, np.intp))
     rows = np.empty((max(len(pivots), min(max_rank, len(rest))), len(rest)))
@@ -50,7 +52,7 @@ def factorise(
         drawn = np.unique(np.searchsorted(np.cumsum(rest), rest.sum() * rng.random(BLOCK)).clip(max=len(rest) - 1))
         known = rows[:rank, drawn]
         corner = kernel.between(X[drawn], X[drawn]) - known.T @ known
-        lower, order, kept, _ = lapack.dpstrf(corner, tol=corner.diagonal().max() / 300, lower=True)
+        lower, order, kept, _ = lapack.dpstrf(corner, tol=corner.diagonal().max() * WEAKEST, lower=True)
         if not (kept := min(kept, len(rows) - rank)):
             rest[drawn] = 0  # nothing but rounding is left of them
             continue
@@ -67,8 +69,10 @@ def factorise(
     return Factor(rows[: len(pivots)], pivots, rest, is_complete)
 
 
-def _at_once(gram: Floats) -> Factor:
+def _at_once(gram: Floats, is_enough: Callable[[Floats], Any]) -> Factor:
     lower, order, rank, _ = lapack.dpstrf(gram, tol=NOISE * gram.diagonal().max(), lower=True)
     rows = np.tril(lower[:, :rank]).T[:, np.argsort(order)]
-    rest = gram.diagonal() - np.einsum("ij,ij->j", rows, rows)
-    return Factor(rows, order[:rank] - 1, np.where(rest < 2 * NOISE * gram.diagonal(), 0, rest), True)
+    rests = gram.diagonal() - np.vstack([np.zeros(len(gram)), np.cumsum(rows**2, axis=0)])
+    rests[rests < 2 * NOISE * gram.diagonal()] = 0
+    rank = bisect_left(range(rank), True, lo=min(1, rank), key=lambda rank: bool(is_enough(rests[rank])))
+    return Factor(rows[:rank], order[:rank] - 1, rests[rank], True)

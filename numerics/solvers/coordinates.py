@@ -1,7 +1,7 @@
 """Dual coordinate ascent, for a kinked loss of quadratic pieces on a Gram matrix of high rank.
 
 Only the points that matter are ever given a row of the matrix. Each round takes the points that violate optimality
-most, with those that sit at kinks, and sweeps over them until they agree.
+most, with those that sit at kinks, sweeps over them, and then solves exactly for the ones at kinks.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 BLOCK = 256
 MAX_BLOCK = 1536
-MAX_SWEEPS = 50
+MAX_SWEEPS = 20
 MAX_ROUNDS = 200
 
 
@@ -123,4 +123,32 @@ def ascend(problem: Penalised, space: Dense, start: Solution | None) -> Solution
         _add_rows(values, space.cache, space.slots[block], (state[1] - slopes[block]) * units[block])
         slopes[block], points[block] = state[1], state[2]
         intercept += constant * (units @ slopes)
+        intercept += _settle_kinks(problem, space, values, intercept, slopes, points, units)
     return Solution(f, points, slopes, problem.lam, objective, gap, rounds, converged, "dual coordinate ascent")
+
+
+def _settle_kinks(
+    problem: Penalised, space: Dense, values: Floats, intercept: float, slopes: Floats, points: Floats, units: Floats
+) -> float:
+    """Sweeps are slow to balance the points at kinks, so solve for them, and go as far as their slopes may.
+
+    This changes `values` and `slopes` in place, and returns the change in the intercept.
+    """
+    risk, loss = problem.risk, problem.risk.loss
+    left, right = loss.sides[np.searchsorted(loss.corners, points).clip(max=len(loss.corners) - 1)].T
+    free = np.flatnonzero(np.isin(points, loss.corners) & (left < slopes) & (slopes < right))
+    if not 0 < len(free) <= MAX_BLOCK:
+        return 0.0
+    space.load(free)
+    system = np.ones((len(free) + 1,) * 2)
+    system[:-1, :-1], system[-1, -1] = space.cache[np.ix_(space.slots[free], free)], 0
+    system[:-1, :-1] += np.diag(1e-11 * space.diagonal[free] + 1e-100)
+    wanted = np.r_[risk.signs[free] * (points - risk.arguments(values + intercept))[free], -units @ slopes]
+    size = len(free) + problem.intercept
+    move = np.linalg.solve(system[:size, :size], wanted[:size])
+    change = move[: len(free)] / units[free]
+    room = np.where(change > 0, right[free], left[free]) - slopes[free]
+    share = min(1.0, (room[change != 0] / change[change != 0]).min(initial=1))
+    slopes[free] = (slopes[free] + share * change).clip(left[free], right[free])
+    _add_rows(values, space.cache, space.slots[free], share * move[: len(free)])
+    return share * float(move[len(free) :].sum())

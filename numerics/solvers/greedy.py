@@ -46,7 +46,7 @@ def _best_step(risk: Risk, t: Floats, direction: Floats, slope: float, cap: floa
 
     bend = derivatives(0.0)[1]
     trial = min(-slope / bend if 0 < bend < math.inf else math.inf, risk.typical_size / abs(along).max())
-    return line_search(derivatives, slope, trial, cap, 1e-11)
+    return line_search(derivatives, slope, trial, cap, 1e-9)
 
 
 def _decisive(scores: Floats, values: Floats, risk: Risk) -> float:

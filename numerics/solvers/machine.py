@@ -52,7 +52,7 @@ class Task:
             return self._learn_weights(kernel, X)
         risk, reach = self.risk, math.sqrt(kernel.diagonal(X).mean()) or 1.0
         lam = self.lam if self.radius is None else risk.typical_slope * reach / (20 * self.radius)
-        enough = self.tolerance * risk.scale(risk.at_zero) * lam / risk.typical_slope**2
+        enough = self.tolerance * risk.scale(risk.at_zero) * lam / risk.typical_slope**2 * 3
         hopeful = min(enough, 1e-6 * reach**2)
         # Coordinate ascent stalls where λ is small for the rank, and then Newton's method takes over on a factor.
         attempts = [(hopeful, True)] * risk.loss.suits_coordinates + [

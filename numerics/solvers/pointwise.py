@@ -42,7 +42,7 @@ class Pointwise:
         return -np.inf
 
     @cached_property
-    def _sides(self) -> Floats:
+    def sides(self) -> Floats:
         """The left and the right slope at each corner."""
         slopes = [[exact_float(self.form.limit(point, side, 1)) for side in (-1, 1)] for point in self.form.breakpoints]
         return np.reshape(slopes, (-1, 2))
@@ -51,7 +51,7 @@ class Pointwise:
     def is_smooth(self) -> bool:
         """Whether the slope is locally Lipschitz, so that Newton's method applies as it is."""
         bends = (self.form.limit(point, side, 2) for point in self.form.breakpoints for side in (-1, 1))
-        return bool((self._sides[:, 0] == self._sides[:, 1]).all()) and sp.oo not in bends
+        return bool((self.sides[:, 0] == self.sides[:, 1]).all()) and sp.oo not in bends
 
     @cached_property
     def lines(self) -> Floats | None:
@@ -82,7 +82,7 @@ class Pointwise:
 
     def prox(self, z: Floats, step: float) -> tuple[Floats, Floats, Floats]:
         """For a convex loss: the p that minimises φ(p) + (p - z)²/(2·step), a subgradient there, and its rate in z."""
-        place = np.searchsorted((self.corners[:, None] + step * self._sides).ravel(), z)
+        place = np.searchsorted((self.corners[:, None] + step * self.sides).ravel(), z)
         piece, at_corner = place // 2, place % 2 == 1
         if self.lines is not None:
             constant, bend = self.lines[:, 0][piece], self.lines[:, 1][piece]

@@ -14,7 +14,7 @@ from ...theory.errors import PsiboundError
 from ..kernels.base import Kernel
 from ..kernels.gram import SMALL, Factor, factorise
 
-PROBE_RANK = 160
+PROBES = (48, 0.03), (160, 1e-4)  # ranks, each with the share of the trace below which the factor is worth finishing
 DIRECT = 600  # unknowns, up to which a linear system is solved by elimination
 MAX_RANK = 1024
 _CHUNK = 2**18  # entries of a matrix that are handled at once, so that they stay in the cache
@@ -200,9 +200,13 @@ def space_for(kernel: Kernel, X: Any, rest: float, memory: float, by_rows: bool)
 
     size = X.shape[0]
     is_too_large = 8 * size**2 > memory
-    factor = factorise(kernel, X, is_enough, size if size <= SMALL else PROBE_RANK)
-    if not factor.is_complete and (is_too_large or factor.rest.sum() < 1e-4 * kernel.diagonal(X).sum()):
-        factor = factorise(kernel, X, is_enough, max(1, min(MAX_RANK, int(memory / (32 * size)))), factor)
+    trace, most = kernel.diagonal(X).sum(), max(1, min(MAX_RANK, int(memory / (32 * size))))
+    factor = factorise(kernel, X, is_enough, size if size <= SMALL else PROBES[0][0])
+    for rank, share in PROBES:
+        if not factor.is_complete:
+            factor = factorise(kernel, X, is_enough, rank, factor) if len(factor.rows) < rank else factor
+            if is_too_large or factor.rest.sum() < share * trace:
+                factor = factorise(kernel, X, is_enough, most, factor)
     if factor.is_complete and (is_too_large or not by_rows or 5 * len(factor.rows) < size):
         return LowRank(factor)
     if is_too_large:

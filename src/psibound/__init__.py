@@ -1,4 +1,4 @@
-"""From a loss formula to its ψ-transform and its calibration, with certified numbers.
+"""From a loss formula to its ψ-transform, its risk bounds, and estimators that use it.
 
 The public names are listed in ``__init__.pyi``, and each is imported when it is first used.
 """

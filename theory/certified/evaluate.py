@@ -124,6 +124,8 @@ def _whole_power(exponent: int, value: Any) -> Any:
         return value**exponent if exponent > 0 else value.inv() ** -exponent
     if isinstance(value, arb) and exponent > 0 and value.contains(0):
         return (Interval.of(value) ** exponent).ball  # Arb gives NaN here
+    if hasattr(value, "dtype") and exponent < 0:
+        return 1 / value if exponent == -1 else 1 / value**-exponent  # NumPy's negative powers are slow
     return value**exponent
 
 

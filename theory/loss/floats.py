@@ -76,13 +76,15 @@ class Quick:
 
     def _plain(self, margins: Floats) -> Floats:
         with np.errstate(all="ignore"):
-            values = self._programs[0].on_floats(margins) + np.zeros_like(margins)
+            values = self._programs[0].on_floats(margins)
             for edge, function in zip(self._edges, self._programs[1:], strict=True):
                 values = np.where(margins < edge, values, function.on_floats(margins))
-        return values
+        return values if np.ndim(values) and values is not margins else np.full(margins.shape, values)
 
     def __call__(self, margins: Floats) -> Floats:
         values = self._plain(margins)
+        if self._is_continuous and np.isfinite(values).all() and abs(margins).max(initial=0) <= self._reach:
+            return values
         doubtful = ~np.isfinite(values) | (abs(margins) > self._reach)
         if not self._is_continuous:
             doubtful |= np.isin(margins, self._edges)
