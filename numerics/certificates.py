@@ -197,7 +197,7 @@ def _check_sample(fit: Fit, X: Any, y: Any, max_norm: float | None, targets: flo
         raise PsiboundError(
             "A certificate needs the very sample that the estimator was fitted to, and this is another."
         )
-    if fit.loss_.on == "residual" and (targets is None or np.abs(y).max() > targets):
+    if fit.loss_.on == "residual" and (targets is None or np.abs(y).max() > float(exact(targets))):
         raise PsiboundError(
             "A regression needs targets=, a bound on every possible |y|, and so on those of the sample."
         )
@@ -269,6 +269,7 @@ def select_radius(
     """
     if not isinstance(estimator, KernelERM | Boosting) or not len(radii):
         raise PsiboundError("Give a KernelERM or a Boosting, and at least one radius.")
+    radii = [np.asarray(radius).item() for radius in radii]
     mode = {"lam": None} if isinstance(estimator, KernelERM) else {"combination": "convex"}
     fits = [clone(estimator).set_params(radius=radius, **mode).fit(X, y) for radius in radii]
     risks = [float(np.mean(fit.loss_(_check_sample(fit, X, y, max_norm, targets)))) for fit in fits]

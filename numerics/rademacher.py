@@ -146,7 +146,7 @@ def _of_ball(ball: KernelBall, X: Any, within: float | None) -> _Suprema:
 
     kernel, radius = ball.kernel, number(ball.radius)
     assert isinstance(kernel, Kernel)
-    points = kernel.prepared(X)
+    points = kernel.checked(X)
     size, diagonal = points.shape[0], kernel.diagonal(points)
     factor = factorise(
         kernel, points, lambda rest: rest.mean() <= 1e-12 * diagonal.mean(), min(MAX_RANK, 2**26 // size)

@@ -73,7 +73,7 @@ def test_the_commands_for_bounds(capsys, tmp_path):
     ball = pb.KernelBall(pb.GaussianKernel())
     want = pb.excess_risk_bound("logistic", ball, 10**5, X=[[0.5, 1], [2, -1]]).value
     assert data("bound", "logistic", "--n", "100000", "--sample", str(sample))["value"] == want
-    sample.write_text("x;y\n1;2\n")
+    sample.write_text("#DIV/0!;1\n1;2\n")
     assert main(["bound", "logistic", "--sample", str(sample)]) == 1
     assert "separated by commas" in capsys.readouterr().err
 

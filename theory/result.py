@@ -92,7 +92,7 @@ def as_maths(part: Maths | Equation | sp.Basic) -> str:
     return part.latex if isinstance(part, Maths) else latex(part)
 
 
-_IN_MATHS = {"<": "<", ">": ">", "|": "|", "−": "-", "≤": r"\le", "≥": r"\ge", "∞": r"\infty"}
+_IN_MATHS = {"<": "<", ">": ">", "|": "|", "−": "-", "≤": r"\le", "≥": r"\ge", "∞": r"\infty", "′": "{}'", "″": "{}''"}
 _ESCAPES = {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "[": "{[}", "]": "{]}"}
 
 

@@ -18,8 +18,6 @@ from ..kernels.standard import GaussianKernel
 from ..solvers.machine import Task
 from .base import LossEstimator
 
-CHECKED = 2000  # points on which a user's kernel function is checked to be positive semi-definite
-
 
 class KernelERM(LossEstimator):
     """Minimise the mean loss plus `lam`·‖f‖², or the mean loss over the ball ‖f‖ ≤ `radius`.
@@ -47,7 +45,8 @@ class KernelERM(LossEstimator):
     support_ : array
         The rows at which it is not 0.
     objective_, gap_, norm_ : float
-        The objective is within `gap_` of its minimum. `gap_` is None if `is_local_`.
+        The objective is within `gap_` of its minimum, and it and the norm are rounded up by what a factor left out.
+        `gap_` is None if `is_local_`.
     kernel_, solver_, n_iter_, converged_
 
     Examples
@@ -106,7 +105,11 @@ class KernelERM(LossEstimator):
         self.kernel_ = None if self._is_precomputed else machine.kernel
         self.support_vectors_ = None if self._is_precomputed else points[self.support_]
         self.intercept_, self.norm_, self.lam_ = float(solution.f.intercept), machine.norm, solution.lam
-        self.objective_, self.gap_, self.is_local_ = float(solution.objective), solution.gap, solution.gap is None
+        self.objective_, self.gap_, self.is_local_ = (
+            float(solution.objective),
+            solution.gap and float(solution.gap),
+            solution.gap is None,
+        )
         self.solver_, self.n_iter_, self.converged_ = solution.solver, max(1, solution.steps), bool(solution.converged)
         if not self.converged_:
             gap = "" if solution.gap is None else f", with a duality gap of {solution.gap:.2g}"
@@ -125,11 +128,7 @@ class KernelERM(LossEstimator):
                 f'kernel is one such as GaussianKernel(sigma=1), a function, or "precomputed"; not {kernel!r}.'
             )
         kernel = kernel if isinstance(kernel, Kernel) else FunctionKernel(kernel)
-        points = kernel.prepared(X)
-        if isinstance(kernel, FunctionKernel):
-            some = points[:: 1 + (len(points) - 1) // CHECKED]
-            Table(kernel.between(some, some))
-        return kernel, points
+        return kernel, kernel.checked(X)
 
     def _scores(self, X: Any) -> Floats:
         if self.kernel_ is None:

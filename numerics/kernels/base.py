@@ -32,6 +32,14 @@ class Kernel:
         """The points, checked, in the form that `between` and `diagonal` take."""
         return as_points(X)
 
+    def checked(self, X: Any) -> Any:
+        """The prepared points, once any part of the kernel that the user supplied is seen to be a kernel on them."""
+        self.check(points := self.prepared(X))
+        return points
+
+    def check(self, X: Any) -> None:
+        """Raise unless the Gram matrix is positive semi-definite."""
+
     def between(self, X: Any, Y: Any) -> Floats:
         raise NotImplementedError
 
@@ -77,6 +85,9 @@ class ScaledKernel(Kernel):
 
     def prepared(self, X: Any) -> Any:
         return self.kernel.prepared(X)
+
+    def check(self, X: Any) -> None:
+        self.kernel.check(X)
 
     def between(self, X: Any, Y: Any) -> Floats:
         return self.factor * self.kernel.between(X, Y)

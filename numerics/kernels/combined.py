@@ -54,7 +54,8 @@ class CombinedKernel(Kernel):
             if shares.shape != (len(parts),) or shares.min() < 0 or abs(shares.sum() - 1) > 1e-9:
                 raise PsiboundError('weights is "learn", or a number for each kernel; none negative, and summing to 1.')
             weights = tuple(shares.tolist())
-        self.__dict__.update(parts=tuple(parts), weights=weights)
+        listed = ((kernel, list(columns) if isinstance(columns, tuple) else columns) for kernel, columns in parts)
+        self.__dict__.update(parts=tuple(listed), weights=weights)
 
     def weighted(self, weights: Floats) -> CombinedKernel:
         return CombinedKernel(self.parts, weights.clip(0) / weights.clip(0).sum())
@@ -82,6 +83,10 @@ class CombinedKernel(Kernel):
                 f"The columns of a combined kernel are positions among the {table.shape[1]} of X."
             ) from None
         return _Views(tuple(kernel.prepared(view) for (kernel, _), view in zip(self.parts, views, strict=True)))
+
+    def check(self, X: _Views) -> None:
+        for (kernel, _), view in zip(self.parts, X.parts, strict=True):
+            kernel.check(view)
 
     def between(self, X: _Views, Y: _Views) -> Floats:
         return np.sum([share * kernel.between(X.parts[i], Y.parts[i]) for i, kernel, share in self._active()], axis=0)

@@ -13,6 +13,8 @@ from ...theory.certified.floats import Floats, as_floats
 from ...theory.errors import PsiboundError
 from .base import Kernel
 
+CHECKED = 2000  # points on which a function is checked to be positive semi-definite
+
 
 @dataclass(frozen=True)
 class FunctionKernel(Kernel):
@@ -20,6 +22,10 @@ class FunctionKernel(Kernel):
 
     function: Callable[[Floats, Floats], Any]
     bound: float = math.inf
+
+    def check(self, X: Floats) -> None:
+        some = X[:: 1 + (len(X) - 1) // CHECKED]
+        Table(self.between(some, some))
 
     def between(self, X: Floats, Y: Floats) -> Floats:
         matrix = as_floats(self.function(X, Y), "The values of a kernel")

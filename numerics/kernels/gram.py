@@ -45,6 +45,7 @@ def factorise(
     if X.shape[0] <= min(SMALL, max_rank):
         return _at_once(kernel.between(X, X), is_enough)
     diagonal, rng = kernel.diagonal(X).astype(float), np.random.default_rng(0)
+    noise = NOISE * np.sqrt(diagonal * diagonal.max())  # small entries inherit the rounding of large pivots
     rest, pivots = (start.rest, start.pivots) if start else (diagonal, np.empty(0, np.intp))
     rows = np.empty((max(len(pivots), min(max_rank, len(rest))), len(rest)))
     rows[: len(pivots)] = start.rows if start else 0
@@ -63,7 +64,7 @@ def factorise(
         columns -= known[:, order].T @ rows[:rank]
         block = np.matmul(unmix, columns, out=rows[rank : rank + kept])
         rest = rest - np.einsum("ij,ij->j", block, block)
-        rest[rest < NOISE * diagonal] = 0
+        rest[rest < noise] = 0
         pivots = np.concatenate([pivots, drawn[order]])
         rest[pivots] = 0
     return Factor(rows[: len(pivots)], pivots, rest, is_complete)
@@ -73,6 +74,6 @@ def _at_once(gram: Floats, is_enough: Callable[[Floats], Any]) -> Factor:
     lower, order, rank, _ = lapack.dpstrf(gram, tol=NOISE * gram.diagonal().max(), lower=True)
     rows = np.tril(lower[:, :rank]).T[:, np.argsort(order)]
     rests = gram.diagonal() - np.vstack([np.zeros(len(gram)), np.cumsum(rows**2, axis=0)])
-    rests[rests < 2 * NOISE * gram.diagonal()] = 0
+    rests[rests < 2 * NOISE * gram.diagonal().max()] = 0
     rank = bisect_left(range(rank), True, lo=min(1, rank), key=lambda rank: bool(is_enough(rests[rank])))
     return Factor(rows[:rank], order[:rank] - 1, rests[rank], True)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...theory.certified.floats import Floats
+from ...theory.errors import PsiboundError
 from ..kernels.base import Kernel
 from ..kernels.combined import CombinedKernel
 from .ball import on_ball
@@ -53,6 +54,7 @@ class Task:
         risk, reach = self.risk, math.sqrt(kernel.diagonal(X).mean()) or 1.0
         lam = self.lam if self.radius is None else risk.typical_slope * reach / (20 * self.radius)
         enough = self.tolerance * risk.scale(risk.at_zero) * lam / risk.typical_slope**2 * 3
+        intercept_reach = self._intercept_reach(math.sqrt(kernel.diagonal(X).max()))
         hopeful = min(enough, 1e-6 * reach**2)
         # Coordinate ascent stalls where λ is small for the rank, and then Newton's method takes over on a factor.
         attempts = [(hopeful, True)] * risk.loss.suits_coordinates + [
@@ -64,13 +66,21 @@ class Task:
             space = space_for(kernel, X, rest, self.memory, by_rows)
             is_trial = space.factor.is_complete and not isinstance(space, LowRank)
             steps = min(self.max_steps, PATIENCE * (1 if self.radius is None else 4)) if is_trial else self.max_steps
-            problem = Penalised(risk, space, lam, self.intercept, self.tolerance / 2, steps)
+            problem = Penalised(risk, space, lam, intercept_reach, self.tolerance / 2, steps)
             machine = self._finished(
                 kernel, problem, problem.solve() if self.radius is None else on_ball(problem, self.radius)
             )
             if machine.solution.converged or not space.factor.is_complete or not (by_rows or space.factor.rest.any()):
                 break
         return machine
+
+    def _intercept_reach(self, kappa: float) -> float:
+        risk = self.risk
+        if not (self.intercept and risk.loss.is_convex):
+            return float(self.intercept)
+        if math.isinf(risk.loss.floor):
+            raise PsiboundError("With an intercept the loss must be bounded below, or the risk may have no minimum.")
+        return risk.intercept_reach(kappa * (self.radius or math.sqrt((risk.at_zero - risk.loss.floor) / self.lam)))
 
     def _finished(self, kernel: Kernel, problem: Penalised, solution: Solution) -> Machine:
         """Where it is as good, f becomes the expansion that the dual gives, which is 0 away from the support."""
@@ -86,9 +96,11 @@ class Task:
         gap = solution.gap + (lam * unseen if self.radius is None else 0.0)
         if np.count_nonzero(dual) <= SPARSER * len(space.rows):
             f = replace(space.expansion(dual), intercept=solution.f.intercept)
-            size = math.sqrt(space.inner(f, f) + unseen)
+            # Huge coefficients that cancel would magnify the rounding of the kernel, so that counts as unseen too.
+            blur = np.sqrt(space.factor.rest + 1e-15 * np.einsum("ij,ij->j", space.rows, space.rows))
+            size = math.hypot(math.sqrt(space.inner(f, f)), hidden := float(abs(dual) @ blur))
             shrink = 1.0 if self.radius is None or size <= self.radius else self.radius / size
-            f, drift = f.scaled(shrink), math.sqrt(unseen) * np.sqrt(space.factor.rest)
+            f, drift = f.scaled(shrink), hidden * blur
             worst = risk.weights @ np.maximum(
                 *(risk.loss.value(risk.arguments(f.scores + side * drift)) for side in (1, -1))
             )

@@ -40,16 +40,20 @@ class Penalised:
     risk: Risk
     space: Space
     lam: float
-    intercept: bool
+    reach: float  # a bound on the size of the best intercept, or 0 if there is none
     tolerance: float
     max_steps: int
+
+    @property
+    def intercept(self) -> bool:
+        return self.reach > 0
 
     def objective(self, f: Function) -> float:
         return self.risk(f.scores) + self.lam * self.space.inner(f, f)
 
     def imbalance(self, f: Function, gradient: Floats) -> float:
-        """The dual needs a gradient that sums to 0. What is left is charged for a move of b across all the scores."""
-        return abs(gradient.sum()) * (self.risk.typical_size + np.ptp(f.values)) if self.intercept else 0.0
+        """The dual needs a gradient that sums to 0. What is left is charged for as far as b may have to move."""
+        return abs(gradient.sum()) * (self.reach + abs(f.intercept))
 
     def unsettled(self, f: Function, gradient: Floats) -> float:
         """The part of the duality gap that comes from f not being the expansion that the gradient asks for."""
@@ -69,7 +73,7 @@ class Penalised:
     def _descend(self, f: Function, derivatives: Derivatives, slopes: Floats, bends: Floats) -> Function | None:
         """One step of Newton's method with a line search; None if it cannot go down."""
         risk, space, lam = self.risk, self.space, self.lam
-        gradient, bends = risk.gradient(slopes), risk.weights * bends
+        gradient, bends = risk.gradient(slopes), risk.weights * bends.clip(0)
         damping = self.intercept * (1e-9 * risk.typical_slope + abs(gradient.sum()) / 10) / risk.typical_size
         move = space.newton(f, gradient, bends, lam, damping)
         t, along, squares = risk.arguments(f.scores), risk.signs * move.scores, risk.weights * move.scores**2
@@ -117,7 +121,7 @@ class Penalised:
             derivatives, converged = partial(risk.loss.blurred, width=width), False
             while not converged and steps < self.max_steps:
                 slopes, bends = derivatives(risk.arguments(f.scores))
-                lower = self._descend(f, derivatives, slopes, bends.clip(0))
+                lower = self._descend(f, derivatives, slopes, bends)
                 f, steps, before = lower or f, steps + 1, f
                 objective = self.objective(f)
                 converged = abs(self.objective(before) - objective) <= self.tolerance * risk.scale(objective) / 100

@@ -56,6 +56,23 @@ class Risk:
             return abs(self.at_zero - objective) or 1.0
         return max(objective - self.loss.floor, 1e-4 * (self.at_zero - self.loss.floor))
 
+    def intercept_reach(self, size: float) -> float:
+        """For a convex loss, a bound on |b| for every f + b with |f| ≤ size that is no worse than 0."""
+
+        def least(intercept: float) -> float:
+            t = self.signs * intercept + self.offsets
+            low, high = t - size, t + size
+            ends = np.where(self.loss.slope(low) >= 0, low, np.where(self.loss.slope(high) <= 0, high, np.nan))
+            known = ~np.isnan(ends)
+            return float(
+                self.weights[known] @ self.loss.value(ends[known]) + self.weights[~known].sum() * self.loss.floor
+            )
+
+        reach = size + self.typical_size
+        while reach < 1e18 and min(least(reach), least(-reach)) <= self.at_zero:
+            reach *= 2
+        return reach
+
     def surplus(self, t: Floats, points: Floats, slopes: Floats) -> float:
         """How far the loss lies above its tangents at `points`: the part of a duality gap that is not about norms."""
         return max(0.0, float(self.weights @ (self.loss.value(t) - self.loss.value(points) - slopes * (t - points))))

@@ -105,12 +105,14 @@ def _points(path: str) -> Any:
     import numpy as np
 
     try:
-        lines = Path(path).read_text(encoding="utf-8-sig").splitlines()
-        return np.loadtxt(
-            [line for line in lines if line.strip(", \t")] or ["no rows"], delimiter=",", quotechar='"', ndmin=2
-        )
+        text = Path(path).read_text(encoding="utf-8-sig")
+        rows = [row for line in text.splitlines() if (row := line.rstrip(",; \t"))] or ["no rows"]
+        separator = next((mark for mark in ";\t" if mark in rows[0]), ",")
+        return np.loadtxt(rows, delimiter=separator, comments=None, quotechar='"', ndmin=2)
     except (OSError, ValueError) as error:
-        raise PsiboundError(f"{path} must hold numbers separated by commas, with no header: {error}") from None
+        raise PsiboundError(
+            f"{path} must hold numbers separated by commas, semicolons or tabs, with no header: {error}"
+        ) from None
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -120,8 +122,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         result = args.run(args)
-        print(result.to_latex() if args.latex else result.to_json() if args.json else result)
+        print(result.to_latex() if args.latex else result.to_json() if args.json else result, flush=True)
     except PsiboundError as error:
         print(f"psibound: {error}", file=sys.stderr)
         return 1
+    except BrokenPipeError:  # the reader, such as head, has seen enough
+        sys.stdout = io.StringIO()
     return 0

@@ -167,3 +167,7 @@ def test_the_uniform_bounds():
 def test_unmet_hypotheses_are_refused(call, cause):
     with pytest.raises(pb.PsiboundError, match=cause):
         call()
+
+
+def test_a_bound_too_large_for_a_float_does_not_apply():
+    assert pb.excess_risk_bound("exponential", pb.KernelBall(KERNEL, 400), 1000, spectrum=SPECTRUM).vacuous

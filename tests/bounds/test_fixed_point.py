@@ -96,6 +96,8 @@ def test_a_gram_spectrum_and_a_radius():
         (lambda: pb.fixed_point(pb.Entropy("1/u"))(n=10), "no number"),
         (lambda: pb.fixed_point([0.5, 0.2]), "Spectrum.population"),
         (lambda: pb.Spectrum.decay("1/j"), "finite trace"),
+        (lambda: pb.Entropy("log(n/u)"), "sample size"),
+        (lambda: pb.fixed_point("sqrt(epsilon)*(1 - epsilon)"), "not sub-root"),
         (lambda: pb.Spectrum.decay("j"), "must fall"),
         (lambda: pb.Spectrum.population([1, -0.1]), "negative"),
     ],
@@ -103,3 +105,9 @@ def test_a_gram_spectrum_and_a_radius():
 def test_refusals(call, cause):
     with pytest.raises(pb.PsiboundError, match=cause):
         call()
+
+
+def test_rates_with_logarithms():
+    assert pb.fixed_point("sqrt(epsilon*log(1/d)/n)").rate == -sp.log(d) / n
+    assert pb.fixed_point("sqrt(epsilon/n)*log(1/epsilon)").rate == sp.log(n) ** 2 / n
+    assert sp.limit(pb.fixed_point(pb.Stumps("p")).rate.subs(p, 2) * n / sp.log(n), n, sp.oo).is_positive

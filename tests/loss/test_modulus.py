@@ -112,3 +112,8 @@ def test_losses_of_the_residual():
 def test_refusals(call, cause):
     with pytest.raises(pb.PsiboundError, match=cause):
         call()
+
+
+def test_a_formula_is_not_carried_to_where_it_is_not_real():
+    want = least_gap(lambda z: abs(z) ** 1.5, 1, 1.4)
+    assert complex(value(pb.modulus("abs(z)^1.5", "B").expr, B=1, epsilon="1.4")) == pytest.approx(want)

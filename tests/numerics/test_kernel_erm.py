@@ -65,7 +65,7 @@ def test_against_cvxpy(loss, mode, n, d):
     assert got == pytest.approx(want, rel=1e-6)
     assert got - want <= machine.gap_ + 3e-8
     assert machine.decision_function(X) == pytest.approx(gram @ machine.dual_coef_ + machine.intercept_, abs=1e-7)
-    assert machine.norm_ == pytest.approx(np.sqrt(machine.dual_coef_ @ gram @ machine.dual_coef_), rel=1e-5)
+    assert 1 - 1e-7 <= machine.norm_ / np.sqrt(machine.dual_coef_ @ gram @ machine.dual_coef_) <= 1 + 1e-4
     assert machine.norm_ <= mode.get("radius", np.inf) * (1 + 1e-12)
 
 
@@ -208,3 +208,33 @@ def test_duplicate_rows_are_no_fault_but_stopping_early_is():
     assert pb.KernelERM(kernel="precomputed").fit(pb.GaussianKernel()(np.r_[X, X]), np.r_[y, y]).converged_
     with pytest.warns(ConvergenceWarning, match="duality gap"):
         pb.KernelERM(max_iter=1, lam=1e-6).fit(X, y)
+
+
+@pytest.mark.parametrize(("scale", "tol"), [(10**6, 1e-6), (100, 1e-2)])
+def test_the_gap_covers_an_intercept_that_has_far_to_go(scale, tol):
+    machine = pb.KernelERM(f"log(1 + exp(-z/{scale}))", lam=1, fit_intercept=True, tol=tol).fit(
+        np.zeros((10, 1)), [0] * 9 + [1]
+    )
+    assert machine.objective_ + 0.1 * np.log(0.1) + 0.9 * np.log(0.9) <= machine.gap_ + 1e-12
+
+
+def test_the_objective_is_that_of_the_predictions_on_a_badly_scaled_kernel():
+    rng = np.random.default_rng(4)
+    X, y = rng.normal(size=(500, 2)) * 100, rng.integers(2, size=500)
+    machine = pb.KernelERM("logistic", pb.PolynomialKernel(2), radius=10).fit(X, y)
+    assert machine.loss_(machine.margins(X, y)).mean() == pytest.approx(machine.objective_, abs=1e-6)
+
+
+def test_log_cosh_with_large_residuals():
+    machine = pb.KernelERM(pb.Loss("log cosh", on="residual"), pb.LinearKernel()).fit([[1], [2], [3]], [30, 60, 90])
+    assert machine.predict([[1]]) == pytest.approx(30, abs=0.1)
+
+
+def test_an_indefinite_function_is_refused_wherever_it_hides():
+    X, y = gaussians(100, 2)
+    bad = pb.FunctionKernel(lambda A, B: (np.linalg.norm(A[:, None] - B, axis=2) < 1.5) * 1.0, 1)
+    for kernel in (2 * bad, pb.CombinedKernel([(bad, (0, 1))])):
+        with pytest.raises(pb.PsiboundError, match="indefinite"):
+            pb.KernelERM(kernel=kernel).fit(X, y)
+        with pytest.raises(pb.PsiboundError, match="indefinite"):
+            pb.rademacher(pb.KernelBall(kernel), X)

@@ -22,6 +22,8 @@ from ..notation import text
 from ..symbols import n
 from .entropy import Entropy
 
+_U = sp.Symbol("scale")
+
 
 @runtime_checkable
 class Kernel(Protocol):
@@ -80,12 +82,12 @@ class Dictionary(FunctionClass):
 
     @property
     def entropy(self) -> Entropy:
-        return Entropy(sp.Lambda(u := sp.Symbol("u_"), _untyped(self.dimension) * sp.log(1 / u)))
+        return _entropy(self.dimension * sp.log(1 / _U))
 
 
-def _untyped(expr: Expr) -> Expr:
-    """With plain symbols, which a reader takes to be positive."""
-    return expr.xreplace({symbol: sp.Symbol(symbol.name) for symbol in symbols_of(expr)})
+def _entropy(expr: Expr) -> Entropy:
+    """Its parameters are sizes, so they are at least 1."""
+    return Entropy(sp.Lambda(_U, expr), [symbol >= 1 for symbol in symbols_of(expr) - {_U}] or None)
 
 
 @dataclass(frozen=True, init=False)
@@ -106,7 +108,7 @@ class FiniteClass(Dictionary):
 
     @property
     def entropy(self) -> Entropy:
-        return Entropy(_untyped(self.dimension))
+        return _entropy(self.dimension)
 
 
 @dataclass(frozen=True, init=False)
@@ -151,11 +153,10 @@ class L1Hull(FunctionClass):
     @property
     def entropy(self) -> Entropy:
         """The hull of a finite class has finite dimension. That of a VC class has entropy of order u**(-2d/(d + 2))."""
-        u, dictionary = sp.Symbol("u_"), self.dictionary
-        if isinstance(dictionary, FiniteClass):
-            return Entropy(sp.Lambda(u, _untyped(dictionary.size) * sp.log(1 / u)))
-        d = _untyped(dictionary.dimension)
-        return Entropy(sp.Lambda(u, u ** (-2 * d / (d + 2))))
+        if isinstance(self.dictionary, FiniteClass):
+            return _entropy(self.dictionary.size * sp.log(1 / _U))
+        d = self.dictionary.dimension
+        return _entropy(_U ** (-2 * d / (d + 2)))
 
 
 @dataclass(frozen=True, init=False)

@@ -36,7 +36,7 @@ class Entropy:
     family: Family
 
     def __init__(self, formula: Any, assume: Any = None) -> None:
-        self.__dict__["family"] = Family.read(formula, ("u", "epsilon", "delta", "r", "t"), _SCALES, assume)
+        self.__dict__["family"] = Family.read(formula, ("u", "epsilon", "delta", "r", "t"), _SCALES, assume).without_n()
         values(self.family.over(by_chaining))
 
     def __repr__(self) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -125,7 +126,13 @@ class _Setting:
         if theorem != "trivial":
             lipschitz_of(self.constants)
 
-    def terms(self, theorem: str) -> Terms:
+    def finite_terms(self, theorem: str) -> Terms:
+        with suppress(ArithmeticError), np.errstate(over="raise", invalid="raise"):
+            if math.isfinite(math.fsum((terms := self._terms(theorem)).values())):
+                return terms
+        raise TooFewPoints(f'The loss grows so large on this class that the bound "{theorem}" does not fit a float.')
+
+    def _terms(self, theorem: str) -> Terms:
         loss, shared = self.constants, (self.n, self.x, self.omega)
         if theorem == "trivial":
             return {"range": loss.range}
@@ -174,9 +181,9 @@ def excess_risk_bound(
     found = {}
     for name in names:
         try:
-            found[name] = setting.terms(name)
+            found[name] = setting.finite_terms(name)
         except TooFewPoints:
-            if theorem:
+            if theorem or name == "trivial":
                 raise
     values = {name: math.fsum(terms.values()) for name, terms in found.items()}
     best = min(values, key=values.__getitem__)

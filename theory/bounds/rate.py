@@ -23,7 +23,7 @@ from ..certified.scale import Monomial
 from ..certified.signs import Domain, is_zero
 from ..certified.solve import Span
 from ..certified.tidy import tidy
-from ..errors import Undecided
+from ..errors import PsiboundError, Undecided
 from ..symbols import alpha, n
 
 _C = sp.Symbol("c_", real=True)
@@ -34,6 +34,8 @@ def leading_term(expr: Expr, x: sp.Symbol, end: Expr, domain: Domain) -> tuple[M
     """The order and the coefficient of a function as x tends to 0 from the right, or to infinity."""
 
     def read(expansion: Expansion) -> tuple[Monomial, Expr]:
+        if expansion(expr).order is None:
+            raise PsiboundError("The formula is 0, so it has no order of growth.")
         if not (terms := expansion(expr).terms):
             raise TooShort("its leading terms cancel")
         return terms[0]
@@ -96,5 +98,5 @@ def _constant(step: Callable[[Expr, Domain], Expr], region: Region) -> Expr | No
 
 
 def without_numbers(term: Expr) -> Expr:
-    """A product with its numerical factors dropped."""
-    return sp.Mul(*(factor for factor in sp.Mul.make_args(term) if symbols_of(factor)))
+    """A product with its numerical factors dropped, but not their signs."""
+    return sp.Mul(*(f if symbols_of(f) else Domain().sign(f) for f in sp.Mul.make_args(term)))

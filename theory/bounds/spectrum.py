@@ -29,7 +29,7 @@ from ..symbols import alpha
 from .rate import leading_term
 
 _DECAY = Setting("The decay formula", "j", sp.Rational(999, 1000))
-_ROUNDING = 1e-9  # how far below 0, relative to the largest, an eigenvalue may be computed
+_ROUNDING = 1e-6  # how far below 0, relative to the largest, an eigenvalue may be computed
 _LAST = 2**60
 
 
@@ -53,7 +53,7 @@ class Spectrum:
     @staticmethod
     def decay(formula: Any, assume: Any = None) -> Decay:
         """A falling formula in j that bounds the j-th largest population eigenvalue, such as "j^(-2p)"."""
-        return Decay(Family.read(formula, ("j", "i", "k"), _DECAY, assume))
+        return Decay(Family.read(formula, ("j", "i", "k"), _DECAY, assume).without_n())
 
     @staticmethod
     def finite_rank(rank: Any) -> FiniteRank:

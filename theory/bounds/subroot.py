@@ -27,22 +27,25 @@ def _refusal(fault: str, low: Expr, high: Expr) -> PsiboundError:
 def rising_part(form: NormalForm) -> list[Piece]:
     """The pieces on which Ψ is sub-root. Raises if it is not.
 
-    A formula that stops being real, such as √(ε log(1/ε)), is meant for small ε. It is taken up to its peak.
+    A formula that stops being real, such as √(ε log(1/ε)), or that a logarithm turns negative, is meant for small ε.
+    It is taken up to its peak.
     """
     parts: list[tuple[Piece, int | None]] = []
     for point in form.breakpoints:
         if any(properties.jumps(form, point)):
             raise _refusal("it jumps", point, point)
-    for piece in form.pieces:
-        for cell, sign in form.signs(piece, piece.expr):
-            if sign != 1:
+    stops = form.high is not oo
+    for cell, sign in ((cell, sign) for piece in form.pieces for cell, sign in form.signs(piece, piece.expr)):
+        if sign != 1:
+            if not (stops := sign == -1 and bool(parts) and cell.expr.has(sp.log)):
                 raise _refusal("it is not positive", cell.low, cell.high)
-        for cell, sign in form.signs(piece, piece.expr - 2 * alpha * piece.derivative()):
-            if sign == -1:
-                raise _refusal("Ψ(ε)/√ε rises", cell.low, cell.high)
-        parts += form.signs(piece, piece.derivative())
+            break
+        for part, trend in form.signs(cell, cell.expr - 2 * alpha * cell.derivative()):
+            if trend == -1:
+                raise _refusal("Ψ(ε)/√ε rises", part.low, part.high)
+        parts += form.signs(cell, cell.derivative())
     peak = next((i for i, (_, sign) in enumerate(parts) if sign == -1), len(parts))
-    if peak < len(parts) and (peak == 0 or form.high is oo or any(sign == 1 for _, sign in parts[peak:])):
+    if peak < len(parts) and (peak == 0 or not stops or any(sign == 1 for _, sign in parts[peak:])):
         raise _refusal("it falls", parts[peak][0].low, parts[peak][0].high)
     return [piece for piece, _ in parts[:peak]]
 

@@ -19,7 +19,7 @@ from sympy import Expr
 
 from ..errors import Undecided
 from .elementary import CACHE, PRIMITIVES, build, symbols_of
-from .evaluate import Sample, sign_at
+from .evaluate import BITS, Sample, sign_at
 from .implicit import Root
 
 MAX_TERMS = 20_000
@@ -306,6 +306,8 @@ def canonical(expr: Expr, at: Sample) -> Expr:
         return expr if expr == expr.bare else canonical(expr.output(expr.bare), at)
     if expr.func is sp.Abs:
         return sp.Mul(*(base**exponent for base, exponent in powers_of(expr.args[0], at)))
+    if (expr.func is sp.log or (expr.is_Pow and not expr.exp.is_Integer)) and sign_at(expr.args[0], at, (BITS,)) < 0:
+        raise Undecided("an expression is not real here")
     if expr.func is sp.log:
         return sp.Add(*(exponent * build(sp.log, base) for base, exponent in powers_of(expr.args[0], at)))
     if expr.is_Pow and not expr.exp.is_Integer:

@@ -52,6 +52,13 @@ class Family:
         family = Family(expr, tuple(zip(others, renamed.values(), strict=True)), positive, setting)
         return family.assuming(assume)
 
+    def without_n(self) -> Family:
+        if n in self.symbols:
+            raise PsiboundError(
+                f"{self.setting.subject} must not depend on the sample size n. Call that parameter by another name."
+            )
+        return self
+
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickled, (_as_tuples(self.expr), self.parameters, self.assumptions, self.setting)
 
