@@ -12,7 +12,7 @@ import numpy as np
 import sympy as sp
 from sklearn.base import clone
 
-from ..theory.bounds.bound import Bound, log_inverse, shown
+from ..theory.bounds.bound import Bound, log_inverse
 from ..theory.bounds.classes import FunctionClass, KernelBall, L1Hull
 from ..theory.bounds.constants import constants_for, number
 from ..theory.bounds.penalised import penalised_bound
@@ -20,7 +20,7 @@ from ..theory.bounds.uniform import deviation_bound, margin_bound, oracle_inequa
 from ..theory.certified.floats import Floats
 from ..theory.errors import PsiboundError
 from ..theory.loss.family import exact
-from ..theory.result import Maths, Result, Row, listed, row
+from ..theory.result import Maths, Result, Row, listed, row, shown
 from ..theory.symbols import n
 from .estimators.boosting import Boosting
 from .estimators.kernel_erm import KernelERM

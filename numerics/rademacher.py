@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from ..theory.bounds.bound import log_inverse, shown
+from ..theory.bounds.bound import log_inverse
 from ..theory.bounds.classes import FunctionClass, KernelBall, L1Hull, SigmoidNetwork
 from ..theory.bounds.constants import number
 from ..theory.bounds.spectrum import sample_size
 from ..theory.certified.floats import Floats
 from ..theory.errors import PsiboundError
 from ..theory.loss.family import positive
-from ..theory.result import Maths, Result, Row, row
+from ..theory.result import Maths, Result, Row, row, shown
 from .data import as_points
 from .dictionaries import Functions, Searchable
 from .kernels.base import Kernel

@@ -138,6 +138,13 @@ def round_safely(value: sp.Rational, digits: int, up: bool) -> Decimal:
     return context.divide(Decimal(value.p), Decimal(value.q))
 
 
+def shown(value: float, digits: int = 4) -> Maths:
+    """An upper bound for print, rounded up. Its last few bits, which are margin for rounding, are dropped first."""
+    if not math.isfinite(value):
+        return Maths("∞", r"\infty")
+    return Maths.number(f"{float(round_safely(sp.Rational(f'{value:.11g}'), digits, up=True)):.{digits}g}")
+
+
 class Result:
     """An immutable result that can show itself."""
 

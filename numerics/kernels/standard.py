@@ -11,6 +11,7 @@ from ...theory.certified.floats import Floats
 from ...theory.errors import PsiboundError
 from .base import Kernel, require_positive
 
+_LARGE = 500_000  # entries, from which a faster exponential repays loading Numba
 _FAR = 1e3  # squared distances from the centre, in bandwidths, beyond which inner products lose digits
 
 
@@ -73,7 +74,12 @@ class GaussianKernel(_Radial):
             exponent = cdist(X, Y, "sqeuclidean") / (-2 * self.sigma**2)
         else:
             exponent = left.T @ right
-        return np.exp(exponent, out=exponent)
+        if exponent.size < _LARGE:
+            return np.exp(exponent, out=exponent)
+        from .exponential import exponentiate
+
+        exponentiate(exponent.reshape(-1))
+        return exponent
 
 
 def _lifted(X: Floats, centre: Floats, sigma: float, slot: int) -> Floats:

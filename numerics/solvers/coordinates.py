@@ -117,7 +117,7 @@ def ascend(problem: Penalised, space: Dense, start: Solution | None) -> Solution
         is_free = ~np.isin(slopes, loss.lines[loss.lines[:, 1] == 0, 0]) & (slopes != 0)
         free = np.flatnonzero(is_free)
         block = np.union1d(worst[violations[worst] > 0], free[np.argsort(-violations[free])[:MAX_BLOCK]])
-        space.load(block)
+        space.load(block, thrifty=True)
         state = np.array([row[block] for row in (t, slopes, points, steps, risk.signs, units)])
         _sweep(space.cache, space.slots, block, constant, state, loss.corners, loss.lines)
         _add_rows(values, space.cache, space.slots[block], (state[1] - slopes[block]) * units[block])
@@ -139,7 +139,7 @@ def _settle_kinks(
     free = np.flatnonzero(np.isin(points, loss.corners) & (left < slopes) & (slopes < right))
     if not 0 < len(free) <= MAX_BLOCK:
         return 0.0
-    space.load(free)
+    space.load(free, thrifty=True)
     system = np.ones((len(free) + 1,) * 2)
     system[:-1, :-1], system[-1, -1] = space.cache[np.ix_(space.slots[free], free)], 0
     system[:-1, :-1] += np.diag(1e-11 * space.diagonal[free] + 1e-100)

@@ -16,6 +16,7 @@ from ..kernels.gram import SMALL, Factor, factorise
 
 PROBES = (48, 0.03), (160, 1e-4)  # ranks, each with the share of the trace below which the factor is worth finishing
 DIRECT = 600  # unknowns, up to which a linear system is solved by elimination
+THRIFTY = 2**24  # entries of the Gram matrix that coordinate ascent keeps
 MAX_RANK = 1024
 _CHUNK = 2**18  # entries of a matrix that are handled at once, so that they stay in the cache
 
@@ -107,15 +108,25 @@ class Dense:
         self.diagonal = kernel.diagonal(X)
         size = len(self.diagonal)
         self.cache, self.slots, self._filled = np.empty((size, size)), np.full(size, -1), 0
+        self._last_used, self._clock = np.zeros(size, int), 0
 
-    def load(self, points: NDArray[np.intp]) -> None:
-        """Afterwards, the row of a point is cache[slots[point]]."""
+    def load(self, points: NDArray[np.intp], thrifty: bool = False) -> None:
+        """Afterwards, the row of a point is cache[slots[point]].
+
+        If `thrifty`, the rows that have gone unused the longest make way: fresh memory costs more than a row does.
+        """
+        self._clock += 1
+        self._last_used[points] = self._clock
         missing = points[self.slots[points] < 0]
-        for start in range(0, len(missing), size := max(64, _CHUNK // len(self.slots))):
+        idle = np.flatnonzero((self.slots >= 0) & (self._last_used < self._clock))
+        excess = self._filled + len(missing) - THRIFTY // len(self.slots) if thrifty else 0
+        evicted = idle[np.argsort(self._last_used[idle])[: np.clip(excess, 0, len(missing))]]
+        fresh = len(missing) - len(evicted)
+        self.slots[missing] = np.r_[self.slots[evicted], self._filled + np.arange(fresh)]
+        self.slots[evicted], self._filled = -1, self._filled + fresh
+        for start in range(0, len(missing), size := max(96, _CHUNK // len(self.slots))):
             part = missing[start : start + size]
-            self.cache[self._filled : self._filled + len(part)] = self.kernel.between(self.X[part], self.X)
-            self.slots[part] = self._filled + np.arange(len(part))
-            self._filled += len(part)
+            self.cache[self.slots[part]] = self.kernel.between(self.X[part], self.X)
 
     def _times(self, weights: Floats) -> Floats:
         self.load(used := np.flatnonzero(weights))

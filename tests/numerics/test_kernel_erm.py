@@ -238,3 +238,12 @@ def test_an_indefinite_function_is_refused_wherever_it_hides():
             pb.KernelERM(kernel=kernel).fit(X, y)
         with pytest.raises(pb.PsiboundError, match="indefinite"):
             pb.rademacher(pb.KernelBall(kernel), X)
+
+
+def test_coordinate_ascent_with_rows_that_make_way(monkeypatch):
+    X, y = gaussians(1200, 20)
+    roomy = pb.KernelERM("hinge", radius=8).fit(X, y).objective_
+    monkeypatch.setattr("psibound.numerics.solvers.spaces.THRIFTY", 1200 * 100)
+    assert objective(machine := pb.KernelERM("hinge", radius=8).fit(X, y), machine.kernel_(X), y) == pytest.approx(
+        roomy
+    )

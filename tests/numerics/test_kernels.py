@@ -48,3 +48,10 @@ def test_the_spectrum_of_a_sample_bounds_its_effective_dimension_closely():
     ).sum(axis=1)
     assert (ratios >= 1).all()
     assert (ratios < 1.01).all()
+
+
+def test_a_large_gaussian_matrix_agrees_with_numpy():
+    points = np.random.default_rng(1).normal(size=(800, 2)) * 12
+    want = np.exp(-cdist(points, points, "sqeuclidean") / 2)
+    assert np.allclose(pb.GaussianKernel()(points / 4), want ** (1 / 16), rtol=1e-12, atol=1e-19)
+    assert np.allclose(pb.GaussianKernel()(np.r_[points, [[1e3, 0]]])[:800, :800], want, rtol=1e-15, atol=1e-300)

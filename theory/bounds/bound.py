@@ -9,14 +9,12 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial, total_ordering
 from typing import Any
 
-import sympy as sp
-
 from ..errors import PsiboundError
 from ..loss.family import exact, positive
 from ..loss.loss import Loss
 from ..psi.noise import Tsybakov
 from ..psi.psi import Psi
-from ..result import Maths, Part, Result, Row, listed, round_safely, row
+from ..result import Maths, Part, Result, Row, listed, row, shown
 
 EXCESS = "the excess φ-risk over the best function of the class"
 MEAN_EXCESS = "the expected excess φ-risk over the best function of the class"
@@ -37,13 +35,6 @@ def not_negative(value: Any, what: str) -> float:
     if (number := float(exact(value))) < 0:
         raise PsiboundError(f"{what} cannot be negative, and it is {value}.")
     return number
-
-
-def shown(value: float, digits: int = 4) -> Maths:
-    """Rounded up."""
-    if not math.isfinite(value):
-        return Maths("∞", r"\infty")
-    return Maths.number(f"{float(round_safely(sp.Rational(f'{value:.11g}'), digits, up=True)):.{digits}g}")
 
 
 @total_ordering

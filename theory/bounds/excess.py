@@ -22,15 +22,15 @@ from .spectrum import Decay, FiniteRank, Gram, Population, Spectrum, sample_size
 from .uniform import IID, fixed, lipschitz_of
 
 _U = "sqrt(2x·(Bε + 2a·(Δ + ε))/n) + (Δ + ε)·x/(3n) + ω"
-_U_LATEX = r"\sqrt{2x(B\varepsilon + 2a(\Delta + \varepsilon))/n} + (\Delta + \varepsilon)x/(3n) + \omega"
+_U_LATEX = r"\sqrt{2x(B\epsilon + 2a(\Delta + \epsilon))/n} + (\Delta + \epsilon)x/(3n) + \omega"
 FORMULAS = {
     "trivial": Maths("Δ", r"\Delta"),
     "global": Maths("2·L·R + Δ·sqrt(2x/n) + ω", r"2LR + \Delta\sqrt{2x/n} + \omega"),
     "global+": Maths("(L + Ω/2)·R + Δ·sqrt(2x/n) + ω", r"(L + \Omega/2)R + \Delta\sqrt{2x/n} + \omega"),
-    "A": Maths(f"ε = a + {_U}, with a = 2·L·ρ(2ε/m)", rf"\varepsilon = a + {_U_LATEX},\ a = 2L\rho(2\varepsilon/m)"),
+    "A": Maths(f"ε = a + {_U}, with a = 2·L·ρ(2ε/m)", rf"\epsilon = a + {_U_LATEX},\ a = 2L\rho(2\epsilon/m)"),
     "A+": Maths(
         f"ε = a + {_U}, with a = (L + Ω/2)·ρ(2ε/m)",
-        rf"\varepsilon = a + {_U_LATEX},\ a = (L + \Omega/2)\rho(2\varepsilon/m)",
+        rf"\epsilon = a + {_U_LATEX},\ a = (L + \Omega/2)\rho(2\epsilon/m)",
     ),
     "B": Maths(
         "max over s ≤ s̄ of (w·s + (β/2 - μ)·s²) + max(0, m - β/2)·4γΛ² + ω",

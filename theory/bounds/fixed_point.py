@@ -22,17 +22,16 @@ from ..certified.regions import Region
 from ..errors import PsiboundError, Undecided
 from ..loss.family import Family, positive
 from ..notation.symbolic import rebuild
-from ..result import AT_MOST, Equation, Listing, Maths, Result, Row, formula, listed, row
+from ..result import AT_MOST, Equation, Listing, Maths, Result, Row, formula, listed, row, shown
 from ..symbols import alpha, epsilon, n
 from . import subroot
-from .bound import shown
 from .entropy import Entropy, by_chaining, by_counting
 from .rate import solve_rate, without_numbers
 from .spectrum import Decay, FiniteRank, Gram, Population, Spectrum, check_decay, sample_size
 
-_STAR = Maths("ε*", r"\varepsilon^*")
+_STAR = Maths("ε*", r"\epsilon^*")
 _ORDER = Maths("≍", r"\asymp")
-_KERNEL = Maths("sqrt((2/n)·Σ min(ε, Λ²λ_j))", r"\sqrt{\frac{2}{n}\sum_j \min(\varepsilon, \Lambda^2\lambda_j)}")
+_KERNEL = Maths("sqrt((2/n)·Σ min(ε, Λ²λ_j))", r"\sqrt{\frac{2}{n}\sum_j \min(\epsilon, \Lambda^2\lambda_j)}")
 
 
 def fixed_point(source: Any, assume: Any = None, radius: Any = 1) -> FixedPoint:

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
     from ..certified.floats import Floats
 
-_DELTA = Maths("δ(ε)", r"\delta(\varepsilon)")
+_DELTA = Maths("δ(ε)", r"\delta(\epsilon)")
 _METRICS = ("absolute", "clipped")
 
 

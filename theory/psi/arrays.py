@@ -19,7 +19,7 @@ from .graph import Graph
 
 NODES = 27
 _NODES = chebyshev.chebpts1(NODES)
-FEW = 2 * NODES
+FEW = 30  # points, up to which one by one is quicker
 PANEL = 4.0
 TOLERANCE = 1e-13
 SAFETY = 1 + 2e-11  # on an interpolated inverse, a hundred times the error of interpolation

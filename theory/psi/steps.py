@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 PSI = Maths("ψ(θ)", r"\psi(\theta)")
 TILDE = Maths("ψ̃(θ)", r"\tilde\psi(\theta)")
-_INVERSE = Maths("ψ⁻¹(ε)", r"\psi^{-1}(\varepsilon)")
+_INVERSE = Maths("ψ⁻¹(ε)", r"\psi^{-1}(\epsilon)")
 _H, _H_MINUS = Maths("H(η)", r"H(\eta)"), Maths("H⁻(η)", r"H^-(\eta)")
 _BEST = Maths("α*(η)", r"\alpha^*(\eta)")
 _RISK = Maths("C(α) = η φ(α) + (1 − η) φ(−α)", r"C(\alpha) = \eta\,\varphi(\alpha) + (1 - \eta)\,\varphi(-\alpha)")

@@ -19,13 +19,14 @@ from ..certified.evaluate import ball, refine
 from ..certified.intervals import float_above, simplest_between
 from ..certified.signs import Domain, inner_ends, is_infinite, is_zero
 from ..errors import Undecided
-from ..result import AT_MOST, Equation, Maths, Part, Result, Row, listed, round_safely, row
+from ..result import AT_MOST, Equation, Maths, Part, Result, Row, listed, row, shown
 from ..symbols import eta
 from .curve import Point
 from .graph import Graph
 from .problem import ONE, ZERO, Problem
 from .transform import Gap, Transform
 
+_SURROGATE = Maths("R_φ − R_φ*", r"R_\varphi - R_\varphi^*")
 _DIGITS = (1, 2, 3, 4, 6, 8, 10, 13, 16, 24, 32, 64, 128, 320)
 _NEARNESS = [sp.Rational(1, 10**k) for k in _DIGITS]
 
@@ -46,23 +47,22 @@ class Witness(Result):
     atoms: tuple[Atom, ...]
     excess_risk: sp.Rational
     excess_surrogate: float
+    _exact: sp.Rational | None
     _heading: tuple[Row, ...]
 
-    def __init__(self, atoms: Sequence[Atom], excess: sp.Rational, surrogate: float, heading: Sequence[Row]) -> None:
-        self.__dict__.update(
-            atoms=tuple(atoms), excess_risk=excess, excess_surrogate=surrogate, _heading=tuple(heading)
-        )
+    def __init__(
+        self, atoms: Sequence[Atom], excess: sp.Rational, surrogate: Expr, above: float, heading: Sequence[Row]
+    ) -> None:
+        self.__dict__.update(atoms=tuple(atoms), excess_risk=excess, excess_surrogate=above, _heading=tuple(heading))
+        self.__dict__["_exact"] = surrogate if surrogate.is_Rational and surrogate.q < 10**6 else None
 
     def _described(self, atom: Atom) -> list[Part]:
         return ["mass ", atom.mass, ", ", Equation(eta, atom.eta), ", ", Equation(Maths("f", "f"), atom.score)]
 
     def _excesses(self) -> tuple[Equation, Equation]:
-        shown = f"{float(round_safely(sp.Rational(self.excess_surrogate), 6, up=True)):.6g}"
-        relation = AT_MOST if self.excess_surrogate else Maths("=", "=")
-        return (
-            Equation(Maths("R − R*", "R - R^*"), self.excess_risk),
-            Equation(Maths("R_φ − R_φ*", r"R_\varphi - R_\varphi^*"), Maths.number(shown), relation),
-        )
+        rounded = Equation(_SURROGATE, shown(self.excess_surrogate, 6), AT_MOST)
+        surrogate = rounded if self._exact is None else Equation(_SURROGATE, self._exact)
+        return Equation(Maths("R − R*", "R - R^*"), self.excess_risk), surrogate
 
     def summary(self) -> list[Part]:
         atoms = [part for atom in self.atoms for part in (*self._described(atom), "; ")]
@@ -100,7 +100,8 @@ def witness(transform: Transform, weight: sp.Rational, tolerance: float, heading
             excess += mass * (atoms[-1].risk(problem.on_positive, problem.on_negative) - least)
         value = refine(partial(ball, excess), bits, arb(tolerance) / 2**60)
         if value - goal <= tolerance:
-            return Witness(atoms, weight, 0.0 if is_zero(excess) else float_above(value), heading)
+            excess, above = (ZERO, 0.0) if is_zero(excess) else (excess, float_above(value))
+            return Witness(atoms, weight, excess, above, heading)
     raise Undecided(f"The bound is approached too slowly to come within {tolerance}. Ask for a larger tolerance.")
 
 
