@@ -44,6 +44,7 @@ def test_conditions_are_short():
     assert verdict.counterexample.excess_surrogate == 0
     with pytest.raises(pb.Undecided, match="if and only if"):
         bool(verdict)
+    assert pb.calibration("max(1 - z - k, s*(z - 1) - k, 0)", assume="k >= 0, s >= 0").condition == (k < 1)
     assert pb.Loss("max(0, 1 - z)**p").convex_if == (p >= 1)
 
 

@@ -22,7 +22,7 @@ from .implicit import Root, hides, is_implicit
 from .signs import Domain, brief, holds
 from .solve import Span
 
-MAX_RUNS = 150
+MAX_RUNS = 600
 Value = TypeVar("Value")
 Bound = tuple[sp.Symbol, Expr, Expr]
 
@@ -126,7 +126,8 @@ def explore(
     runs = 0
     undecided: list[Undecided] = []
 
-    def run(region: Region) -> Leaf[Value] | Fork[Value] | None:
+    def run(region: Region, first: int = 0) -> Leaf[Value] | Fork[Value] | None:
+        """A split of a parameter before the `first` is left to the caller, so that conditions come in their order."""
         nonlocal runs
         try:
             if not all(map(region.holds, assumptions)):
@@ -134,17 +135,27 @@ def explore(
             if undecided:  # one undecided case leaves the whole question open
                 return Leaf(undecided[0], (region,))
             if (runs := runs + 1) > MAX_RUNS:
-                raise Undecided(f"the parameters fall into more than {MAX_RUNS} cases")
+                raise Undecided(f"the parameters fall into too many cases, past the limit of {MAX_RUNS} runs")
             return Leaf(task(region), (region,))
         except PsiboundError as error:
             undecided.extend([error] if isinstance(error, Undecided) else [])
             return Leaf(error.with_traceback(None), (region,))
         except Split as split:
-            parameter, parts = split.parameter, region.split(split.parameter, split.points)
+            return fork(region, split, first)
+
+    def fork(region: Region, split: Split, first: int) -> Fork[Value]:
+        if (index := parameters.index(split.parameter)) < first:
+            raise split
         ranges: list[tuple[Expr, Expr, Leaf[Value] | Fork[Value] | None]] = []
-        for low, high, part in parts:
-            cases = run(part)
-            ranges += cases.ranges if isinstance(cases, Fork) and cases.parameter == parameter else [(low, high, cases)]
-        return Fork(parameter, tuple(ranges))
+        try:
+            for low, high, part in region.split(split.parameter, split.points):
+                cases = run(part, index)
+                if isinstance(cases, Fork) and cases.parameter == split.parameter:
+                    ranges += cases.ranges
+                else:
+                    ranges.append((low, high, cases))
+        except Split as earlier:
+            return fork(region, earlier, first)
+        return Fork(split.parameter, tuple(ranges))
 
     return run(Region([(parameter, -oo, oo) for parameter in parameters]))
