@@ -244,6 +244,5 @@ def test_coordinate_ascent_with_rows_that_make_way(monkeypatch):
     X, y = gaussians(1200, 20)
     roomy = pb.KernelERM("hinge", radius=8).fit(X, y).objective_
     monkeypatch.setattr("psibound.numerics.solvers.spaces.THRIFTY", 1200 * 100)
-    assert objective(machine := pb.KernelERM("hinge", radius=8).fit(X, y), machine.kernel_(X), y) == pytest.approx(
-        roomy
-    )
+    machine = pb.KernelERM("hinge", radius=8).fit(X, y)
+    assert objective(machine, machine.kernel_(X), y) == pytest.approx(roomy)
