@@ -34,19 +34,41 @@ class Path:
         self.risks.append(risk)
 
 
-def _best_step(risk: Risk, t: Floats, direction: Floats, slope: float, cap: float) -> float:
-    along = risk.signs * direction
-    if risk.loss.falls_for_ever and along.min() >= 0:
-        return cap
-    firsts, seconds = risk.weights * along, risk.weights * along**2
+class _Walk:
+    """The scores so far, with the loss's derivatives there. A line search ends where the next one starts."""
 
-    def derivatives(step: float) -> tuple[float, float]:
-        first, second = risk.loss.derivatives(t + step * along)
-        return float(firsts @ first), float(seconds @ second)
+    def __init__(self, risk: Risk) -> None:
+        self.risk, self.scores = risk, np.zeros(len(risk.signs))
+        self._slopes, self._bends = risk.loss.derivatives(risk.arguments(self.scores))
+        self._tried: dict[float, tuple[Floats, Floats]] = {}
 
-    bend = derivatives(0.0)[1]
-    trial = min(-slope / bend if 0 < bend < math.inf else math.inf, risk.typical_size / abs(along).max())
-    return line_search(derivatives, slope, trial, cap, 1e-9)
+    @property
+    def gradient(self) -> Floats:
+        return self.risk.gradient(self._slopes)
+
+    def best_step(self, direction: Floats, slope: float, cap: float) -> float:
+        risk, self._tried = self.risk, {}
+        along = risk.signs * direction
+        if risk.loss.falls_for_ever and along.min() >= 0:
+            return cap
+        firsts, seconds = risk.weights * along, risk.weights * along**2
+
+        def derivatives(step: float) -> tuple[float, float]:
+            slopes, bends = risk.loss.derivatives(risk.arguments(self.scores + step * direction))
+            self._tried = {step: (slopes, bends)}
+            return float(firsts @ slopes), float(seconds @ bends)
+
+        bend = float(seconds @ self._bends)
+        trial = min(-slope / bend if 0 < bend < math.inf else math.inf, risk.typical_size / abs(along).max())
+        return line_search(derivatives, slope, trial, cap, 1e-9)
+
+    def move(self, direction: Floats, step: float) -> float:
+        """Take a step along the direction last searched, and return the risk there."""
+        self.scores = self.scores + step * direction
+        self._slopes, self._bends = self._tried.get(step) or self.risk.loss.derivatives(
+            self.risk.arguments(self.scores)
+        )
+        return self.risk(self.scores)
 
 
 def _decisive(scores: Floats, values: Floats, risk: Risk) -> float:
@@ -57,20 +79,18 @@ def _decisive(scores: Floats, values: Floats, risk: Risk) -> float:
 def in_span(risk: Risk, search: Search, count: int, cap: float, is_binary: bool) -> Path:
     if is_binary and risk.loss.rate and not risk.offsets.any():
         return _multiplicative(risk, search, count, cap, risk.loss.rate)
-    path, scores = Path([risk.at_zero]), np.zeros(len(risk.signs))
+    path, walk = Path([risk.at_zero]), _Walk(risk)
     while len(path.steps) < count and path.stop == DONE:
-        gradient = risk.gradient(risk.loss.slope(t := risk.arguments(scores)))
-        if (found := _steepest(search, gradient)) is None:
+        if (found := _steepest(search, walk.gradient)) is None:
             path.stop = NO_EDGE
             break
         learner, values, slope = found
         side = -math.copysign(1, slope)
-        step = _best_step(risk, t, side * values, -abs(slope), cap)
+        step = walk.best_step(direction := side * values, -abs(slope), cap)
         if math.isinf(step):
-            step, path.stop = _decisive(scores, values, risk), PERFECT
-        if (lower := risk(moved := scores + side * step * values)) < path.risks[-1]:
+            step, path.stop = _decisive(walk.scores, values, risk), PERFECT
+        if (lower := walk.move(direction, step)) < path.risks[-1]:
             path.add(learner, side * step, lower)
-            scores = moved
         else:
             path.stop = NO_EDGE
     return path
@@ -112,19 +132,19 @@ def _multiplicative(risk: Risk, search: Search, count: int, cap: float, rate: fl
 
 
 def in_ball(risk: Risk, search: Search, count: int, cap: float, radius: float) -> Path:
-    path, scores = Path([risk.at_zero]), np.zeros(len(risk.signs))
+    path, walk = Path([risk.at_zero]), _Walk(risk)
     while len(path.steps) < count and path.stop == DONE:
-        gradient, path.stop = risk.gradient(risk.loss.slope(t := risk.arguments(scores))), NO_EDGE
+        gradient, path.stop = walk.gradient, NO_EDGE
         if not gradient.any():
             break
         learner, values = search(gradient)
         corner = -math.copysign(radius, gradient @ values)
-        direction = corner * values - scores
+        direction = corner * values - walk.scores
         if (slope := float(gradient @ direction)) < -_NEGLIGIBLE * radius * abs(gradient).sum():
-            share = _best_step(risk, t, direction, slope, min(1.0, cap))
-            if (lower := risk(moved := scores + share * direction)) < path.risks[-1]:
+            share = walk.best_step(direction, slope, min(1.0, cap))
+            if (lower := walk.move(direction, share)) < path.risks[-1]:
                 path.add(learner, share * corner, lower, 1 - share)
-                scores, path.stop = moved, DONE
+                path.stop = DONE
     return path
 
 
