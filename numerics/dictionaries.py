@@ -87,7 +87,7 @@ class Stumps(Searchable):
         order, cuts = self._sorted(X)
 
         def best(weights: Floats) -> tuple[Learner, Floats]:
-            j, i, _ = best_cut(order, cuts, weights)
+            j, i = best_cut(order, cuts, weights)
             below, above = float(X[order[i - 1, j], j]), float(X[order[i, j], j])
             middle = below / 2 + above / 2
             stump = Stump(j, (middle if middle < above else below) if i else -np.inf)

@@ -11,8 +11,8 @@ Cuts = NDArray[np.float64]  # 1 where a threshold fits just below that point, an
 
 
 @njit(cache=True, fastmath=True)
-def best_cut(order: Order, cuts: Cuts, weights: Floats) -> tuple[int, int, float]:
-    """The feature, the place and the value of the largest |Σ weight·sign|. Of near ties, the first wins."""
+def best_cut(order: Order, cuts: Cuts, weights: Floats) -> tuple[int, int]:
+    """The feature and the place of the largest |Σ weight·sign|. Of near ties, the first wins."""
     size, features = order.shape
     total = weights.sum()
     below, largest = np.full(features, total / 2), np.zeros(features)
@@ -26,7 +26,7 @@ def best_cut(order: Order, cuts: Cuts, weights: Floats) -> tuple[int, int, float
         if cuts[place, feature] and abs(half) >= enough:
             break
         half -= weights[order[place, feature]]
-    return feature, place, 2 * half
+    return feature, place
 
 
 @njit(cache=True)

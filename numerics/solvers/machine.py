@@ -51,10 +51,11 @@ class Task:
     def _fit(self, kernel: Kernel, X: Any) -> Machine:
         if isinstance(kernel, CombinedKernel) and kernel.weights == "learn":
             return self._learn_weights(kernel, X)
-        risk, reach = self.risk, math.sqrt(kernel.diagonal(X).mean()) or 1.0
+        risk, diagonal = self.risk, kernel.diagonal(X)
+        reach = math.sqrt(diagonal.mean()) or 1.0
         lam = self.lam if self.radius is None else risk.typical_slope * reach / (20 * self.radius)
         enough = self.tolerance * risk.scale(risk.at_zero) * lam / risk.typical_slope**2 * 3
-        intercept_reach = self._intercept_reach(math.sqrt(kernel.diagonal(X).max()))
+        intercept_reach = self._intercept_reach(math.sqrt(diagonal.max()))
         hopeful = min(enough, 1e-6 * reach**2)
         # Coordinate ascent stalls where λ is small for the rank, and then Newton's method takes over on a factor.
         attempts = [(hopeful, True)] * risk.loss.suits_coordinates + [

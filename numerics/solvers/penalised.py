@@ -116,15 +116,15 @@ class Penalised:
 
     def _local(self, start: Solution | None) -> Solution:
         risk, f, steps = self.risk, start.f if start else self.space.zero(), 0
-        best = f, self.objective(f)
+        best = f, (objective := self.objective(f))
         for width in risk.typical_size * np.geomspace(0.5, 1e-5, 9):
             derivatives, converged = partial(risk.loss.blurred, width=width), False
             while not converged and steps < self.max_steps:
                 slopes, bends = derivatives(risk.arguments(f.scores))
                 lower = self._descend(f, derivatives, slopes, bends)
-                f, steps, before = lower or f, steps + 1, f
+                f, steps, before = lower or f, steps + 1, objective
                 objective = self.objective(f)
-                converged = abs(self.objective(before) - objective) <= self.tolerance * risk.scale(objective) / 100
+                converged = abs(before - objective) <= self.tolerance * risk.scale(objective) / 100
                 best = min(best, (f, objective), key=lambda pair: pair[1])
         t = risk.arguments(best[0].scores)
         return Solution(best[0], t, risk.loss.slope(t), self.lam, best[1], None, steps, converged, "local Newton")

@@ -181,7 +181,11 @@ class KernelBall(FunctionClass):
     @property
     def diagonal(self) -> float:
         """κ², a bound on k(x, x)."""
-        return diagonal_of(self.kernel, self.max_norm)
+        if (bound := float(self.kernel.diagonal_bound(self.max_norm))) == float("inf"):
+            raise PsiboundError(
+                f"{self.kernel!r} is unbounded: k(x, x) has no finite supremum. Bound the inputs with max_norm=."
+            )
+        return bound
 
     @property
     def sup(self) -> Expr:
@@ -190,14 +194,6 @@ class KernelBall(FunctionClass):
     @property
     def rademacher_bound(self) -> Expr:
         return self.sup / sp.sqrt(n)
-
-
-def diagonal_of(kernel: Kernel, max_norm: float | None) -> float:
-    if (bound := float(kernel.diagonal_bound(max_norm))) == float("inf"):
-        raise PsiboundError(
-            f"{kernel!r} is unbounded: k(x, x) has no finite supremum. Bound the inputs with max_norm=."
-        )
-    return bound
 
 
 @dataclass(frozen=True, init=False)

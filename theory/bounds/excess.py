@@ -18,7 +18,7 @@ from .bound import EXCESS, Bound, TooFewPoints, log_inverse, not_negative
 from .classes import FunctionClass, KernelBall
 from .constants import Constants, constants_for, number
 from .local import Ellipsoid, Terms
-from .spectrum import Decay, FiniteRank, Gram, Population, Spectrum, sample_size
+from .spectrum import BARE_VALUES, Decay, FiniteRank, Gram, Population, Spectrum, sample_size
 from .uniform import IID, fixed, lipschitz_of
 
 _U = "sqrt(2x·(Bε + 2a·(Δ + ε))/n) + (Δ + ε)·x/(3n) + ω"
@@ -60,9 +60,7 @@ def checked_spectrum(spectrum: Any, ball: FunctionClass, n: int) -> Population |
     if spectrum is None:
         return None
     if not isinstance(spectrum, Spectrum):
-        raise PsiboundError(
-            "Say which eigenvalues these are, with Spectrum.population(values) or Spectrum.gram(values)."
-        )
+        raise PsiboundError(BARE_VALUES)
     if not isinstance(ball, KernelBall):
         raise PsiboundError("A spectrum goes with a KernelBall.")
     diagonal, is_constant = ball.diagonal, ball.kernel.has_constant_diagonal

@@ -27,7 +27,7 @@ from ..symbols import alpha, epsilon, n
 from . import subroot
 from .entropy import Entropy, by_chaining, by_counting
 from .rate import solve_rate, without_numbers
-from .spectrum import Decay, FiniteRank, Gram, Population, Spectrum, check_decay, sample_size
+from .spectrum import BARE_VALUES, Decay, FiniteRank, Gram, Population, Spectrum, check_decay, sample_size
 
 _STAR = Maths("ε*", r"\epsilon^*")
 _ORDER = Maths("≍", r"\asymp")
@@ -68,9 +68,7 @@ def fixed_point(source: Any, assume: Any = None, radius: Any = 1) -> FixedPoint:
     if isinstance(source, Decay | Population | Gram):
         return _OfSpectrum(source, positive(radius, "The radius"))
     if isinstance(source, list | tuple) or hasattr(source, "__array__"):
-        raise PsiboundError(
-            "Say which eigenvalues these are, with Spectrum.population(values) or Spectrum.gram(values)."
-        )
+        raise PsiboundError(BARE_VALUES)
     if radius != 1:
         raise PsiboundError("radius= goes with a spectrum.")
     return _OfFormula(Family.read(source, ("epsilon", "eps", "r"), subroot.SETTING, assume))

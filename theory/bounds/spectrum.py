@@ -28,6 +28,7 @@ from ..loss.normal_form import NormalForm, Setting
 from ..symbols import alpha
 from .rate import leading_term
 
+BARE_VALUES = "Say which eigenvalues these are, with Spectrum.population(values) or Spectrum.gram(values)."
 _DECAY = Setting("The decay formula", "j", sp.Rational(999, 1000))
 _ROUNDING = 1e-6  # how far below 0, relative to the largest, an eigenvalue may be computed
 _LAST = 2**60

@@ -56,8 +56,8 @@ class Search:
     def stretches(self) -> list[tuple[Expr, Expr]]:
         """The ignored boxes, with neighbours joined."""
         following = dict(self.ignored)
-        joined = []
-        for low in [low for low in following if low not in set(following.values())]:
+        highs, joined = set(following.values()), []
+        for low in [low for low in following if low not in highs]:
             high = low
             while high in following:
                 high = following[high]

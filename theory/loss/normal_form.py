@@ -129,8 +129,8 @@ class NormalForm:
 
     def restricted(self, low: Expr, high: Expr) -> NormalForm:
         """The form on a closed interval."""
-        homed = [replace(piece, home=piece.home or (piece.low, piece.high)) for piece in self.pieces]
-        pieces = tuple(piece for piece, _ in overlay(homed, [Piece(low, high, low, low)], self.domain))
+        homed = tuple(replace(piece, home=piece.home or (piece.low, piece.high)) for piece in self.pieces)
+        pieces = tuple(replace(self, pieces=homed).within(low, high))
         ends = tuple((end, self(end)) for end in (low, high) if not is_infinite(end))
         return NormalForm(pieces, tuple(self(piece.low) for piece in pieces[1:]), self.domain, ends)
 

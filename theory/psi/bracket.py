@@ -20,6 +20,7 @@ from ..certified.search import near_end
 from ..certified.signs import between, is_infinite
 from ..errors import Undecided
 from ..symbols import alpha
+from .candidates import pareto
 from .curve import Point, Stretch
 from .envelope import envelope
 from .problem import ZERO, Contest, Problem, mirrored
@@ -80,9 +81,9 @@ def _polygons(problem: Problem, low: Expr, high: Expr) -> tuple[list[Stretch], l
         fixed, tried = [_rounded(pair, up=False) for pair in values], [_rounded(pair, up=True) for pair in values]
         corners = {box: box.corner() for box in boxes}
         for _ in range(ROUNDS):
-            front = set(_pareto([*fixed, *filter(None, corners.values())]))
+            front = set(pareto([*fixed, *filter(None, corners.values())]))
             chosen = [box for box, corner in corners.items() if corner is None or corner in front]
-            tried = _pareto(tried)
+            tried = pareto(tried)
             heights = (np.array(tried, dtype=float) @ _WEIGHTS).min(axis=0)
             slack = {
                 box: (heights - np.array(corners[box] or (-1e300, -1e300), dtype=float) @ _WEIGHTS).max()
@@ -99,16 +100,7 @@ def _polygons(problem: Problem, low: Expr, high: Expr) -> tuple[list[Stretch], l
         raise Undecided("No enclosure of ψ could be proved: the loss has no lower bound that intervals can show.")
 
     def polygon(points: list[Pair]) -> list[Stretch]:
-        vertices = [Point(ZERO, sp.Rational(p), sp.Rational(m)) for p, m in _pareto(points)]
+        vertices = [Point(ZERO, sp.Rational(p), sp.Rational(m)) for p, m in pareto(points)]
         return envelope([], vertices, problem.domain)
 
     return polygon([*fixed, *filter(None, corners.values())]), polygon(tried)
-
-
-def _pareto(points: list[Pair]) -> list[Pair]:
-    """The points that no other beats on both losses."""
-    front: list[Pair] = []
-    for point in sorted(points):
-        if not front or point[1] < front[-1][1]:
-            front.append(point)
-    return front

@@ -6,8 +6,10 @@ minimiser at each θ, and a point remains a candidate only where all the cells t
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
 from itertools import pairwise
+from typing import TypeVar
 
 import sympy as sp
 from flint import arb
@@ -26,6 +28,7 @@ from ..errors import Undecided
 from ..symbols import theta
 from .curve import Arc, Branch, Path, Point, Stretch, number
 
+Number = TypeVar("Number", Fraction, arb)
 LOWEST, HIGHEST = sp.S.NegativeOne, sp.S.One
 _SAMPLES = [side * sp.Rational(2) ** k for k in range(-4, 7) for side in (1, -1)]
 
@@ -161,6 +164,15 @@ def _odds(path: Path, span: Span) -> Expr:
     return tidy(-path.slopes[0] / path.slopes[1], span.sample, span.x)
 
 
+def pareto(points: Iterable[tuple[Number, Number]]) -> list[tuple[Number, Number]]:
+    """The points that no other beats on both losses."""
+    front: list[tuple[Number, Number]] = []
+    for point in sorted(points):
+        if not front or point[1] < front[-1][1]:
+            front.append(point)
+    return front
+
+
 class Rivals:
     """Points of the curve, in numbers. A box that they beat wherever it could be stationary needs no analysis."""
 
@@ -178,11 +190,8 @@ class Rivals:
             with precision(BITS):
                 values = self._values or [pair for path in self._paths for pair in _sampled(path)]
                 values += [(ball(point.positive), ball(point.negative)) for point in self._waiting]
-                pairs = sorted((p.upper(), m.upper()) for p, m in values if p.is_finite() and m.is_finite())
-            self._values, self._waiting = [], []
-            for pair in pairs:
-                if not self._values or pair[1] < self._values[-1][1]:
-                    self._values.append(pair)
+                self._values = pareto((p.upper(), m.upper()) for p, m in values if p.is_finite() and m.is_finite())
+            self._waiting = []
         return self._values
 
     def ignore(self, path: Path) -> Ignore | None:

@@ -214,12 +214,12 @@ class Psi(Result):
     @cached_property
     def _graphs(self) -> tuple[Graph, Graph]:
         """Functions below and above ψ. They are one and the same unless it is undecided."""
-        problem = Problem.of_margin(self.loss.family.fixed_form)
+        self.loss.family.require_values()
         if self.undecided is None:
             return (graph := Graph(self.transform(Region()).segments)), graph
         from .bracket import bracket
 
-        lower, upper = bracket(problem)
+        lower, upper = bracket(self.problem(Region()))
         return Graph(lower.segments), Graph(upper.segments)
 
     def decided(self) -> Transform:

@@ -31,6 +31,7 @@ PSI = Maths("ψ(θ)", r"\psi(\theta)")
 TILDE = Maths("ψ̃(θ)", r"\tilde\psi(\theta)")
 _INVERSE = Maths("ψ⁻¹(ε)", r"\psi^{-1}(\epsilon)")
 _H, _H_MINUS = Maths("H(η)", r"H(\eta)"), Maths("H⁻(η)", r"H^-(\eta)")
+_GAP = Maths("H⁻(η) − H(η)", r"H^-(\eta) - H(\eta)")
 _BEST = Maths("α*(η)", r"\alpha^*(\eta)")
 _RISK = Maths("C(α) = η φ(α) + (1 − η) φ(−α)", r"C(\alpha) = \eta\,\varphi(\alpha) + (1 - \eta)\,\varphi(-\alpha)")
 _GAIN = Maths(
@@ -95,7 +96,7 @@ class Steps(Listing):
 
     def __init__(self, psi: Psi) -> None:
         try:
-            options = psi.cases(lambda transform: _derivation(transform))
+            options = psi.cases(_derivation)
         except Undecided as error:
             raise Undecided(f"There is no derivation to show, as ψ is undecided: {error}.") from None
         weight = Equation(eta, (1 + theta) / 2)
@@ -123,13 +124,7 @@ def _derivation(transform: Transform) -> tuple[Row, ...]:
     rows += [row("best score", *_minimum(stretch, _H, domain)) for stretch in transform.best[0]]
     rows += [row("best wrong score", *_minimum(stretch, _H_MINUS, domain)) for stretch in transform.contests[0].wrong]
     tilde = formulas.formula([(sp.true, formulas.tilde_pieces(transform))], theta)
-    difference = Equation(
-        TILDE,
-        Equation(Maths("H⁻(η) − H(η)", r"H^-(\eta) - H(\eta)"), tilde)
-        if tilde is not None
-        else Maths("H⁻(η) − H(η)", r"H^-(\eta) - H(\eta)"),
-    )
-    rows.append(row("difference", difference))
+    rows.append(row("difference", Equation(TILDE, _GAP if tilde is None else Equation(_GAP, tilde))))
     rows.append(row("envelope", *_envelope(transform)))
     psi = formulas.formula([(sp.true, formulas.psi_pieces(transform))], theta, sp.Max)
     parts = [p for piece in formulas.parametric(transform) for p in ("\n", *_parametric(piece))] if psi is None else []
