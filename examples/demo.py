@@ -1,11 +1,12 @@
-"""From a formula to its ψ-transform, and from a surrogate excess risk to a bound on the 0-1 excess."""
+"""From a formula to its ψ-transform, a risk bound, and the simulated truth beside that bound."""
 
 import psibound as pb
 
-psi = pb.derive_psi(r"\log_2(1 + e^{-y f(x)})")
+loss = pb.Loss(r"\log_2(1 + e^{-y f(x)})")
+psi = pb.derive_psi(loss)
 print(psi)
 print(f"\nA surrogate excess of 0.01 means a 0-1 excess of at most {psi.inverse(0.01):.4f}.\n")
 
-print(pb.calibration("(1 - s)*log(1 + exp(-z)) + s*log(1 + exp(z))", assume="0 <= s <= 1"))
-print()
-print(pb.derive_psi("min((1 - z)^2, 3)").steps())
+law, kernel = pb.FiniteDistribution.circle(), pb.GaussianKernel(sigma=0.5)
+print(pb.excess_risk_bound(loss, pb.KernelBall(kernel, radius=1), n=10_000, spectrum=law.spectrum(kernel)), end="\n\n")
+print(pb.simulate(pb.KernelERM(loss, kernel, radius=1), law, sizes=[10**3, 10**4, 10**5], trials=100, rng=0))

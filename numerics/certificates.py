@@ -4,33 +4,36 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 import sympy as sp
 from sklearn.base import clone
 
-from ..theory.bounds.bound import Bound, log_inverse
+from ..theory.bounds.bound import RISK, Bound, log_inverse
 from ..theory.bounds.classes import FunctionClass, KernelBall, L1Hull
 from ..theory.bounds.constants import constants_for, number
+from ..theory.bounds.mixing import Blocking, Mixing, as_mixing
 from ..theory.bounds.penalised import penalised_bound
-from ..theory.bounds.uniform import deviation_bound, margin_bound, oracle_inequality
+from ..theory.bounds.uniform import IID, deviation_bound, margin_bound, oracle_inequality
 from ..theory.certified.floats import Floats
 from ..theory.errors import PsiboundError
 from ..theory.loss.family import exact
+from ..theory.loss.loss import Loss
 from ..theory.result import Maths, Result, Row, listed, row, shown
 from ..theory.symbols import n
 from .estimators.boosting import Boosting
+from .estimators.combination import Combination
 from .estimators.kernel_erm import KernelERM
-from .kernels.base import Kernel
-from .kernels.combined import CombinedKernel
 from .sample_bounds import excess_risk_bound
+from .solvers.pointwise import pointwise
 
 MARGINS = 2 ** -(np.arange(24) / 2)  # as shares of the largest possible
-GAPS = 4.0 ** -np.arange(16)  # as shares of the range of the loss
-Fit = KernelERM | Boosting
+GAPS: Floats = np.ldexp(1.0, -2 * np.arange(16))  # as shares of the range of the loss
+Fit = KernelERM | Combination
 
 
 @dataclass(frozen=True, repr=False)
@@ -91,7 +94,7 @@ class _Span(FunctionClass):
 
 def _enclosing(fit: Fit, max_norm: float | None) -> tuple[float, Callable[[float], FunctionClass]]:
     """A bound on |f| that its norm gives, and for each such bound the class of all functions that have it."""
-    if isinstance(fit, Boosting):
+    if isinstance(fit, Combination):
         if not fit.is_exact_:
             raise PsiboundError("The size of a scikit-learn weak learner's class is unknown, so no bound applies.")
         return fit.l1_norm_, partial(L1Hull, fit.dictionary_)
@@ -99,7 +102,7 @@ def _enclosing(fit: Fit, max_norm: float | None) -> tuple[float, Callable[[float
         raise PsiboundError(
             "A Gram matrix does not tell sup k(x, x). Use FunctionKernel(function, bound) for a certificate."
         )
-    kernels = [kernel for kernel, _ in fit.kernel.parts] if _is_learned(fit) else [fit.kernel_]
+    kernels = [kernel for kernel, _ in fit.kernel.parts] if fit.learns_weights else [fit.kernel_]
     reach = max(KernelBall(kernel, 1, max_norm).diagonal for kernel in kernels)
     size = math.sqrt(reach) * fit.norm_
     # An intercept is a function of the kernel with the constant sup k(x, x) added.
@@ -108,80 +111,113 @@ def _enclosing(fit: Fit, max_norm: float | None) -> tuple[float, Callable[[float
     )
 
 
-def _is_learned(fit: Fit) -> bool:
-    return isinstance(fit, KernelERM) and isinstance(fit.kernel, CombinedKernel) and fit.kernel.weights == "learn"
+@dataclass(frozen=True)
+class Evidence:
+    """A fit with its margins on a sample, each of which occurs `counts` times, and the limits that the user stated."""
+
+    fit: Fit
+    margins: Floats
+    counts: Floats
+    max_norm: float | None
+    targets: float | None
+
+    @property
+    def size(self) -> int:
+        return int(self.counts.sum())
+
+    def bound(self, which: Callable[[Evidence, float], Bound], delta: float, blocking: Blocking | None) -> Bound:
+        """The uniform bounds hold for every function, so they hold on the points kept for one fitted to all."""
+        if blocking is None:
+            return which(self, delta)
+        kept = replace(self, margins=self.margins[:: blocking.gap], counts=self.counts[:: blocking.gap])
+        return blocking.transferred(which(kept, blocking.delta))
+
+    def zero_one(self, delta: float) -> Bound:
+        """The sign of f does not depend on its scale, so only the choice of the margin has to be paid for."""
+        if self.fit.loss_.on == "residual":
+            raise PsiboundError("A regression has no 0-1 risk.")
+        size, class_of = _enclosing(self.fit, self.max_norm)
+        bounds = _margin_bounds(class_of(1), self.size, delta)
+        errors = (self.margins <= MARGINS[:, None] * size * (1 + 1e-9)) @ self.counts / self.size
+        best = int(np.argmin(errors + [bound.value for bound in bounds]))
+        bound, error = bounds[best], float(errors[best])
+        return replace(bound, terms={**bound.terms, "margin error": error}, applies_to="this fit", at_size=None)
+
+    def risk(self, delta: float) -> Bound:
+        """A norm read off the fit is rounded up to the k-th of a fixed grid, which takes 1/(k(k + 1)) of δ."""
+        fit = self.fit
+        size, class_of = _enclosing(fit, self.max_norm)
+        k = max(1, math.ceil(4 * math.log2(4 * max(size, 0.25) * (1 + 1e-9))))
+        function_class, share = class_of(2 ** (k / 4) / 4), 1 / (k * (k + 1))
+        with suppress(PsiboundError):
+            fixed = fit.function_class(self.max_norm)
+            function_class, share = class_of(number(fixed.sup)) if isinstance(fit, KernelERM) else fixed, 1.0
+        deviation, highest = _deviation(function_class, self.size, delta * share, fit.loss_, self.targets)
+        mean = float(pointwise(fit.loss_).value(self.margins) @ self.counts / self.size)
+        return replace(
+            deviation,
+            terms={"empirical risk": mean, **deviation.terms},
+            quantity=RISK,
+            applies_to="this fit",
+            confidence=1 - delta,
+            assumptions=(IID, "the kernel or the dictionary was fixed before the data were seen"),
+            trivial=highest,
+            at_size=None,
+        )
 
 
-def _zero_one(fit: Fit, margins: Floats, delta: float, max_norm: float | None) -> Bound:
-    """The sign of f does not depend on its scale, so only the choice of the margin has to be paid for."""
-    if fit.loss_.on == "residual":
-        raise PsiboundError("A regression has no 0-1 risk.")
-    size, class_of = _enclosing(fit, max_norm)
-    bound = partial(margin_bound, class_of(1), len(margins), delta, choices=len(MARGINS))
-    return min(
-        bound(margin=rho, margin_error=float(np.mean(margins <= rho * size * (1 + 1e-9)))) for rho in MARGINS.tolist()
-    )
+@lru_cache(32)
+def _margin_bounds(function_class: FunctionClass, size: int, delta: float) -> list[Bound]:
+    bound = partial(margin_bound, function_class, size, delta, margin_error=0, choices=len(MARGINS))
+    return [bound(margin=rho) for rho in MARGINS.tolist()]
 
 
-def _risk(fit: Fit, margins: Floats, delta: float, max_norm: float | None, targets: float | None) -> Bound:
-    """A norm read off the fit is rounded up to the k-th of a fixed grid, which takes the share 1/(k(k + 1)) of δ."""
-    size, class_of = _enclosing(fit, max_norm)
-    k = max(1, math.ceil(4 * math.log2(4 * max(size, 0.25) * (1 + 1e-9))))
-    size, share = 2 ** (k / 4) / 4, 1 / (k * (k + 1))
-    if isinstance(fit, Boosting) and fit.radius_ is not None:
-        size, share = fit.radius_, 1.0
-    elif isinstance(fit, KernelERM) and fit.radius is not None and not (fit.fit_intercept or _is_learned(fit)):
-        size, share = number(class_at(fit, fit.radius, max_norm).sup), 1.0
-    deviation = deviation_bound(class_of(size), len(margins), delta * share, fit.loss_, targets=targets)
-    return replace(
-        deviation,
-        terms={"empirical risk": float(np.mean(fit.loss_(margins))), **deviation.terms},
-        quantity="the φ-risk",
-        applies_to="this fit",
-        confidence=1 - delta,
-        assumptions=(deviation.assumptions[0], "the kernel or the dictionary was fixed before the data were seen"),
-        trivial=constants_for(fit.loss_, class_of(size), targets).highest,
-        at_size=None,
-    )
+@lru_cache(256)
+def _deviation(function_class: FunctionClass, size: int, delta: float, loss: Loss, targets: Any) -> tuple[Bound, float]:
+    bound = deviation_bound(function_class, size, delta, loss, targets=targets)
+    return bound, constants_for(loss, function_class, targets).highest
+
+
+def tolerances(fit: Fit) -> Floats:
+    """What a duality gap is rounded up to, in shares of the loss's range. Their number divides δ.
+
+    The theorems need a tolerance that does not depend on the data. A fit that stops at a gap set in advance has one.
+    """
+    return GAPS if isinstance(fit, Boosting) else np.full(1, 4 * getattr(fit, "tol", 0.0), float)
+
+
+def rounded_gap(gap: float, grid: Floats, spread: float) -> float:
+    return float(spread * grid[grid * spread >= gap].min(initial=1.0))
 
 
 def _excess(fit: Fit, X: Any, size: int, delta: float, max_norm: float | None, targets: float | None) -> Bound:
-    _enclosing(fit, max_norm)
     if fit.gap_ is None:
         raise PsiboundError("This fit has no duality gap, so nothing shows that it is near an empirical minimum.")
-    if isinstance(fit, KernelERM) and (fit.fit_intercept or _is_learned(fit)):
-        raise PsiboundError("The theorems on the excess risk cover neither an intercept nor learned kernel weights.")
-    if isinstance(fit, KernelERM) and fit.radius is None:
-        return _penalised(fit, size, delta, max_norm, targets)
-    function_class = class_at(fit, fit.radius_ if isinstance(fit, Boosting) else fit.radius, max_norm)
-    spread = constants_for(fit.loss_, function_class, targets).range
-    # The tolerance must not depend on the data, so the gap is rounded up to a grid, whose size divides δ.
-    # A kernel machine stops at a gap that was set in advance, so its grid has one value, and the trivial one.
-    grid, share = (GAPS, delta / len(GAPS)) if isinstance(fit, Boosting) else (np.array([4 * fit.tol]), delta)
-    tolerance = spread * grid[grid * spread >= fit.gap_].min(initial=1.0)
+    if isinstance(fit, KernelERM) and is_plainly_penalised(fit):
+        return penalised_with_gap(fit, fit.gap_, fit.norm_, size, delta, max_norm, targets)
+    function_class, grid = fit.function_class(max_norm), tolerances(fit)
+    tolerance = rounded_gap(fit.gap_, grid, constants_for(fit.loss_, function_class, targets).range)
     sample = X if isinstance(fit, KernelERM) else None
     bound = excess_risk_bound(
-        fit.loss_, function_class, size, share, X=sample, tolerance=float(tolerance), targets=targets
+        fit.loss_, function_class, size, delta / len(grid), X=sample, tolerance=tolerance, targets=targets
     )
     return replace(bound, confidence=1 - delta, applies_to="this fit", at_size=None)
 
 
-def _penalised(fit: KernelERM, size: int, delta: float, max_norm: float | None, targets: float | None) -> Bound:
+def is_plainly_penalised(fit: KernelERM) -> bool:
+    return fit.radius is None and fit.kernel_ is not None and not (fit.fit_intercept or fit.learns_weights)
+
+
+def penalised_with_gap(
+    fit: KernelERM, gap: float, norm: float, size: int, delta: float, max_norm: float | None, targets: float | None
+) -> Bound:
     """Theorem D is for the exact minimiser. The fit is within √(gap/λ) of it, where the objective has a known slope."""
     assert fit.kernel_ is not None
-    assert fit.gap_ is not None
     bound = penalised_bound(fit.loss_, fit.kernel_, size, delta, lam=fit.lam_, max_norm=max_norm, targets=targets)
-    distance, reach = math.sqrt(fit.gap_ / fit.lam_), math.sqrt(bound.constants["κ²"])
-    slope = constants_for(fit.loss_, _Span(reach * (fit.norm_ + distance) + 1e-9, 1), targets).lipschitz
-    error = (reach * slope + 2 * fit.lam_ * fit.norm_) * distance
+    distance, reach = math.sqrt(gap / fit.lam_), math.sqrt(bound.constants["κ²"])
+    slope = constants_for(fit.loss_, _Span(reach * (norm + distance) + 1e-9, 1), targets).lipschitz
+    error = (reach * slope + 2 * fit.lam_ * norm) * distance
     return replace(bound, terms={**bound.terms, "optimisation": error}, applies_to="this fit", at_size=None)
-
-
-def class_at(estimator: Fit, radius: Any, max_norm: float | None) -> FunctionClass:
-    if isinstance(estimator, Boosting):
-        return L1Hull(estimator.dictionary_, radius)
-    assert isinstance(estimator.kernel_, Kernel)
-    return KernelBall(estimator.kernel_, radius, max_norm)
 
 
 def _check_sample(fit: Fit, X: Any, y: Any, max_norm: float | None, targets: float | None) -> Floats:
@@ -189,9 +225,7 @@ def _check_sample(fit: Fit, X: Any, y: Any, max_norm: float | None, targets: flo
     margins = fit.margins(X, y)
     if fit.is_weighted_:
         raise PsiboundError("The bounds are for an i.i.d. sample, and this fit has sample weights.")
-    risk = (
-        fit.risks_[-1] if isinstance(fit, Boosting) else fit.objective_ - (fit.radius is None) * fit.lam_ * fit.norm_**2
-    )
+    risk = fit.objective_ - (fit.lam_ * fit.norm_**2 if isinstance(fit, KernelERM) and fit.radius is None else 0.0)
     slack = 1e-9 + 10 * getattr(fit, "tol", 1e-6) * (abs(risk) + abs(float(fit.loss_(0))))
     if len(margins) != fit.n_samples_ or abs(np.mean(fit.loss_(margins)) - risk) > slack:
         raise PsiboundError(
@@ -208,15 +242,24 @@ def _check_sample(fit: Fit, X: Any, y: Any, max_norm: float | None, targets: flo
     return margins
 
 
-def certify(fit: Fit, X: Any, y: Any, delta: float, max_norm: float | None, targets: float | None) -> Certificate:
+def certify(
+    fit: Fit, X: Any, y: Any, delta: float, max_norm: float | None, targets: float | None, mixing: Mixing | None
+) -> Certificate:
     delta = math.exp(-log_inverse(delta))
     margins, notes = _check_sample(fit, X, y, max_norm, targets), []
+    evidence = Evidence(fit, margins, np.ones(len(margins)), max_norm, targets)
+    blocking = None if mixing is None else as_mixing(mixing).blocking(len(margins), delta)
+
+    def independent_excess() -> Bound:
+        if blocking is not None:
+            raise PsiboundError("The theorems on the excess risk are for a fit to independent points.")
+        return _excess(fit, X, len(margins), delta, max_norm, targets)
 
     def attempts() -> Iterator[Bound | None]:
         for attempt in (
-            partial(_zero_one, fit, margins, delta, max_norm),
-            partial(_risk, fit, margins, delta, max_norm, targets),
-            partial(_excess, fit, X, len(margins), delta, max_norm, targets),
+            partial(evidence.bound, Evidence.zero_one, delta, blocking),
+            partial(evidence.bound, Evidence.risk, delta, blocking),
+            independent_excess,
         ):
             try:
                 yield attempt()
@@ -267,16 +310,15 @@ def select_radius(
 
     The radii must be fixed before the data are seen. The oracle inequality then pays for the choice.
     """
-    if not isinstance(estimator, KernelERM | Boosting) or not len(radii):
-        raise PsiboundError("Give a KernelERM or a Boosting, and at least one radius.")
+    if not isinstance(estimator, KernelERM | Combination) or not len(radii):
+        raise PsiboundError("Give a KernelERM, a Boosting or a HullERM, and at least one radius.")
     radii = [np.asarray(radius).item() for radius in radii]
-    mode = {"lam": None} if isinstance(estimator, KernelERM) else {"combination": "convex"}
+    mode = {key: value for key, value in (("lam", None), ("combination", "convex")) if hasattr(estimator, key)}
     fits = [clone(estimator).set_params(radius=radius, **mode).fit(X, y) for radius in radii]
     risks = [float(np.mean(fit.loss_(_check_sample(fit, X, y, max_norm, targets)))) for fit in fits]
-    _enclosing(fits[0], max_norm)
-    if fits[0].gap_ is None or getattr(estimator, "fit_intercept", False) or _is_learned(fits[0]):
-        raise PsiboundError("The oracle inequality needs a convex loss, a fixed kernel and no intercept.")
-    classes = [class_at(fit, radius, max_norm) for fit, radius in zip(fits, radii, strict=True)]
+    classes = [fit.function_class(max_norm) for fit in fits]
+    if fits[0].gap_ is None:
+        raise PsiboundError("The oracle inequality needs a convex loss, for which a fit has a duality gap.")
     bounds = oracle_inequality(fits[0].loss_, classes, fits[0].n_samples_, delta, targets=targets)
     criteria = [risk + bound.terms["penalty"] for risk, bound in zip(risks, bounds, strict=True)]
     best = int(np.argmin(criteria))

@@ -1,4 +1,4 @@
-"""The hot loops of boosting: running sums along each feature's sorted order, and AdaBoost's reweighting."""
+"""Loops that NumPy cannot vectorise: running sums in sorted order, AdaBoost's reweighting, and a Markov chain."""
 
 import numpy as np
 from numba import njit
@@ -56,3 +56,12 @@ def reweight(gradient: Floats, agreements: Floats, factor: float) -> float:
         gradient[i] *= factor if agreements[i] > 0 else inverse
         total += abs(gradient[i])
     return total
+
+
+@njit(cache=True)
+def chain_path(cumulative: Floats, start: int, uniforms: Floats) -> NDArray[np.intp]:
+    """The states that follow `start`. Each row of `cumulative` rises to 1."""
+    states = np.empty(len(uniforms), np.intp)
+    for t in range(len(uniforms)):
+        states[t] = start = int(np.searchsorted(cumulative[start], uniforms[t], side="right"))
+    return states

@@ -6,9 +6,10 @@ import html
 import json
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from itertools import zip_longest
 from typing import Any, TypeAlias
 
 import sympy as sp
@@ -38,8 +39,16 @@ class Equation:
 
 AT_MOST = Maths("≤", r"\le")
 
-Part: TypeAlias = str | Maths | Equation | sp.Basic
-"""A string is prose, and is escaped. Everything else is mathematics."""
+
+class Grid:
+    """Lines of cells, the first of which is the header. A cell is a part, or a list of them."""
+
+    def __init__(self, lines: Iterable[Any]) -> None:
+        self.lines = [[cell if isinstance(cell, list) else [cell] for cell in line] for line in lines]
+
+
+Part: TypeAlias = str | Maths | Equation | sp.Basic | Grid
+"""A string is prose, and is escaped. Everything else is mathematics, or a grid of both."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +83,8 @@ def listed(items: Iterable[Part], separator: str = ", ") -> list[Part]:
 
 def as_text(*parts: Part) -> str:
     def show(part: Part) -> str:
+        if isinstance(part, Grid):
+            return _aligned([[as_text(*cell) for cell in line] for line in part.lines])
         if isinstance(part, Equation):
             head = f"{show(part.left)} {part.relation.text} "
             return head + show(part.right).replace("\n", "\n" + " " * len(head))
@@ -84,6 +95,12 @@ def as_text(*parts: Part) -> str:
         column = 0 if isinstance(part, str) else len(shown.rpartition("\n")[2])
         shown += show(part).replace("\n", "\n" + " " * column)
     return shown
+
+
+def _aligned(lines: list[list[str]]) -> str:
+    deep = [line for cells in lines for line in zip_longest(*(cell.split("\n") for cell in cells), fillvalue="")]
+    widths = [max(map(len, column)) for column in zip(*deep, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in deep)
 
 
 def as_maths(part: Maths | Equation | sp.Basic) -> str:
@@ -115,7 +132,31 @@ def escape(prose: str) -> str:
 
 
 def as_latex(*parts: Part) -> str:
-    return "".join(escape(part) if isinstance(part, str) else rf"\({as_maths(part)}\)" for part in parts)
+    def show(part: Part) -> str:
+        if not isinstance(part, Grid):
+            return escape(part) if isinstance(part, str) else rf"\({as_maths(part)}\)"
+        header, *body = (" & ".join(as_latex(*cell) for cell in line) + r" \\" for line in part.lines)
+        columns = "l" * len(part.lines[0])
+        return "\n".join([rf"\begin{{tabular}}[t]{{{columns}}}", header, r"\hline", *body, r"\end{tabular}"])
+
+    return "".join(map(show, parts))
+
+
+def as_html(*parts: Part) -> str:
+    def show(part: Part) -> str:
+        if isinstance(part, Grid):
+            header, *body = part.lines
+            return _html_table([[("th", cell) for cell in header], *([("td", cell) for cell in line] for line in body)])
+        if isinstance(part, str):
+            return f'<span class="tex2jax_ignore mathjax_ignore">{html.escape(part)}</span>'
+        return rf"\({html.escape(as_maths(part))}\)"
+
+    return "".join(map(show, parts))
+
+
+def _html_table(lines: Iterable[Iterable[tuple[str, Sequence[Part]]]]) -> str:
+    cells = ((f'<{tag} style="text-align: left">{as_html(*parts)}</{tag}>' for tag, parts in line) for line in lines)
+    return "<table>" + "".join(f"<tr>{''.join(line)}</tr>" for line in cells) + "</table>"
 
 
 def as_json(value: Any) -> Any:
@@ -127,6 +168,8 @@ def as_json(value: Any) -> Any:
         return value.to_dict()
     if isinstance(value, dict):
         return {key: as_json(item) for key, item in value.items()}
+    if hasattr(value, "tolist"):
+        return as_json(value.tolist())
     if isinstance(value, list | tuple):
         return list(map(as_json, value))
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value
@@ -141,8 +184,15 @@ def round_safely(value: sp.Rational, digits: int, up: bool) -> Decimal:
 def shown(value: float, digits: int = 4) -> Maths:
     """An upper bound for print, rounded up. Its last few bits, which are margin for rounding, are dropped first."""
     if not math.isfinite(value):
-        return Maths("∞", r"\infty")
+        return estimated(value)
     return Maths.number(f"{float(round_safely(sp.Rational(f'{value:.11g}'), digits, up=True)):.{digits}g}")
+
+
+def estimated(value: float, digits: int = 3) -> Maths:
+    """A number that bounds nothing, for print."""
+    if math.isnan(value):
+        return Maths("-", r"\text{--}")
+    return Maths.number(f"{float(f'{value:.{digits}g}'):g}") if math.isfinite(value) else Maths("∞", r"\infty")
 
 
 class Result:
@@ -178,17 +228,7 @@ class Result:
         return json.dumps(self.to_dict(), indent=2)
 
     def _repr_html_(self) -> str:
-        def cell(parts: tuple[Part, ...]) -> str:
-            return "".join(
-                f'<span class="tex2jax_ignore mathjax_ignore">{html.escape(part)}</span>'
-                if isinstance(part, str)
-                else rf"\({html.escape(as_maths(part))}\)"
-                for part in parts
-            )
-
-        left = 'style="text-align: left"'
-        lines = (f"<tr><th {left}>{html.escape(r.label)}</th><td {left}>{cell(r.parts)}</td></tr>" for r in self.rows())
-        return f"<table>{''.join(lines)}</table>"
+        return _html_table([("th", [r.label]), ("td", r.parts)] for r in self.rows())
 
 
 class Listing(Result):

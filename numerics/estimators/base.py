@@ -2,26 +2,29 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import ClassifierTags, RegressorTags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from ...theory.bounds.classes import FunctionClass
 from ...theory.certified.floats import Floats, as_floats
 from ...theory.errors import PsiboundError
 from ...theory.loss.loss import Loss
-from ..solvers.pointwise import pointwise
 from ..solvers.risk import Risk
 
 if TYPE_CHECKING:
+    from ...theory.bounds.mixing import Mixing
     from ..certificates import Certificate
 
 _from_text = lru_cache(64)(Loss)
@@ -53,9 +56,35 @@ class LossEstimator(BaseEstimator):
             tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags(multi_class=False)
         return tags
 
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        self._read_settings()
+        self._minimise(*self._training(X, y, sample_weight))
+        if self.trouble_:
+            warnings.warn(self.trouble_, ConvergenceWarning, stacklevel=2)
+        return self
+
+    def fit_drawn(self, X: Floats, y: Floats, weights: Floats) -> Self:
+        """For data that a distribution made: nothing to check, and labels of ±1, both of which need not occur."""
+        self._read_settings()
+        self.n_samples_, self.n_features_in_, self.is_weighted_ = *X.shape, bool(np.ptp(weights))
+        if not self._is_regression:
+            self.classes_ = np.array([-1, 1])
+        self._minimise(X, Risk.of(self.loss_, y, weights), np.arange(len(y)))
+        return self
+
+    def _read_settings(self) -> None:
+        self.loss_ = _from_text(self.loss) if isinstance(self.loss, str) else Loss(self.loss)
+        self.trouble_: str | None = None
+
+    def _minimise(self, X: Any, risk: Risk, kept: Any) -> None:
+        raise NotImplementedError
+
+    def function_class(self, max_norm: float | None = None) -> FunctionClass:
+        """The class over which this fit minimised the empirical risk."""
+        raise NotImplementedError
+
     def _training(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Risk, Any]:
         """All the inputs, the risk, and the rows that it counts: a weight of 0 removes a row."""
-        self.loss_ = _from_text(self.loss) if isinstance(self.loss, str) else Loss(self.loss)
         with _as_our_error():
             X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64, y_numeric=self._is_regression)
             if not self._is_regression:
@@ -78,11 +107,10 @@ class LossEstimator(BaseEstimator):
         y = np.asarray(y).ravel()
         weights = np.ones(len(y)) if weights is None else weights
         if self._is_regression:
-            return Risk(pointwise(self.loss_), np.full(len(y), -1.0), y.astype(float), weights / weights.sum())
+            return Risk.of(self.loss_, y.astype(float), weights)
         if not np.isin(y, self.classes_).all():
             raise PsiboundError(f"y has a label that is neither {self.classes_[0]} nor {self.classes_[1]}.")
-        signs = np.where(y == self.classes_[1], 1.0, -1.0)
-        return Risk(pointwise(self.loss_), signs, np.zeros(len(y)), weights / weights.sum())
+        return Risk.of(self.loss_, np.where(y == self.classes_[1], 1.0, -1.0), weights)
 
     def _inputs(self, X: Any) -> Any:
         check_is_fitted(self)
@@ -117,9 +145,15 @@ class LossEstimator(BaseEstimator):
         )
 
     def certificate(
-        self, X: Any, y: Any, delta: float = 0.05, max_norm: float | None = None, targets: float | None = None
+        self,
+        X: Any,
+        y: Any,
+        delta: float = 0.05,
+        max_norm: float | None = None,
+        targets: float | None = None,
+        mixing: Mixing | None = None,
     ) -> Certificate:
-        """The bounds that hold for this fit, given the sample that it was fitted to."""
+        """The bounds that hold for this fit, given its sample: i.i.d., or in order of time with the given `mixing`."""
         from ..certificates import certify
 
-        return certify(self, X, y, delta, max_norm, targets)
+        return certify(self, X, y, delta, max_norm, targets, mixing)

@@ -3,23 +3,21 @@
 from __future__ import annotations
 
 import math
-import warnings
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from sklearn.base import clone, is_classifier
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import has_fit_parameter
 
 from ...theory.certified.floats import Floats
 from ...theory.errors import PsiboundError
-from ..dictionaries import Functions, Learner, Search, Searchable, Stumps
+from ..dictionaries import Learner, Search, Searchable
 from ..kernels.base import require_positive
 from ..solvers import greedy
-from .base import LossEstimator
+from ..solvers.risk import Risk
+from .combination import Combination
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +61,7 @@ def _constant(X: Any) -> Floats:
     return np.ones(X.shape[0])
 
 
-class Boosting(LossEstimator):
+class Boosting(Combination):
     """At each step, take the function along which the risk falls fastest, and search exactly along it.
 
     Parameters
@@ -113,16 +111,10 @@ class Boosting(LossEstimator):
         self.radius, self.dictionary, self.max_step = radius, dictionary, max_step
 
     def _dictionary(self, features: int) -> Searchable:
-        dictionary = Stumps() if self.dictionary is None else self.dictionary
-        if isinstance(dictionary, Searchable):
-            return dictionary.sized(features)
-        if hasattr(dictionary, "fit"):
-            return _WeakLearner(dictionary)
-        if isinstance(dictionary, list | tuple):
-            return Functions(dictionary)
-        raise PsiboundError("dictionary is Stumps(), Keywords(), a list of functions, or a scikit-learn estimator.")
+        return _WeakLearner(self.dictionary) if hasattr(self.dictionary, "fit") else super()._dictionary(features)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def _read_settings(self) -> None:
+        super()._read_settings()
         if self.combination not in ("linear", "convex"):
             raise PsiboundError(f'combination is "linear" or "convex", not {self.combination!r}.')
         if self.combination == "linear" and self.radius is not None:
@@ -130,7 +122,8 @@ class Boosting(LossEstimator):
         for name in ("n_steps", "radius", "max_step"):
             if name == "n_steps" or getattr(self, name) is not None:
                 require_positive(getattr(self, name), name)
-        X, risk, kept = self._training(X, y, sample_weight)
+
+    def _minimise(self, X: Any, risk: Risk, kept: Any) -> None:
         self.dictionary_ = dictionary = self._dictionary(X.shape[1])
         self.is_exact_ = not isinstance(dictionary, _WeakLearner)
         search = dictionary.search(points := dictionary.prepared(X[kept]))
@@ -143,26 +136,11 @@ class Boosting(LossEstimator):
         self.learners_, self._steps, self._keeps = path.learners, path.steps, path.keeps
         self.coef_ = np.array(path.steps) * np.cumprod([1.0, *path.keeps[:0:-1]])[::-1][: len(path.steps)]
         self.risks_, self.stop_reason_, self.n_iter_ = np.array(path.risks), path.stop, len(path.steps)
-        self.l1_norm_ = math.fsum(map(abs, self._merged().values()))
+        self.objective_ = path.risks[-1]
         if self.radius_ is not None and self.is_exact_ and risk.loss.is_convex:
             self.gap_ = greedy.gap_in_ball(risk, search, self._combined(points), self.radius_)
         if path.stop == greedy.PERFECT:
-            warnings.warn(f"Boosting stopped at step {self.n_iter_}: {path.stop}.", ConvergenceWarning, stacklevel=2)
-        return self
-
-    def _merged(self) -> dict[Learner, float]:
-        merged: dict[Learner, float] = defaultdict(float)
-        for learner, coefficient in zip(self.learners_, self.coef_.tolist(), strict=True):
-            merged[learner] += coefficient
-        return merged
-
-    def _combined(self, points: Any) -> Floats:
-        return sum(
-            (c * np.asarray(learner(points)) for learner, c in self._merged().items()), np.zeros(points.shape[0])
-        )
-
-    def _scores(self, X: Any) -> Floats:
-        return self._combined(self.dictionary_.prepared(X))
+            self.trouble_ = f"Boosting stopped at step {self.n_iter_}: {path.stop}."
 
     def staged_scores(self, X: Any) -> Iterator[Floats]:
         """The scores after each step."""

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import math
-import warnings
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
+from ...theory.bounds.classes import KernelBall
 from ...theory.certified.floats import Floats
 from ...theory.errors import PsiboundError
 from ..data import as_points
 from ..kernels.base import Kernel, require_positive
+from ..kernels.combined import CombinedKernel
 from ..kernels.given import FunctionKernel, Table
 from ..kernels.standard import GaussianKernel
 from ..solvers.machine import Task
+from ..solvers.risk import Risk
 from .base import LossEstimator
 
 
@@ -80,13 +81,19 @@ class KernelERM(LossEstimator):
         tags.input_tags.pairwise = self._is_precomputed
         return tags
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    @property
+    def learns_weights(self) -> bool:
+        return isinstance(self.kernel, CombinedKernel) and self.kernel.weights == "learn"
+
+    def _read_settings(self) -> None:
+        super()._read_settings()
         if self.lam is not None and self.radius is not None:
             raise PsiboundError("Give lam for a penalty or radius for a ball, not both.")
         for name in ("lam", "radius", "tol", "max_iter", "memory_limit"):
             if name not in ("lam", "radius") or getattr(self, name) is not None:
                 require_positive(getattr(self, name), name)
-        X, risk, kept = self._training(X, y, sample_weight)
+
+    def _minimise(self, X: Any, risk: Risk, kept: Any) -> None:
         kernel, points = self._kernel_and_points(X)
         task = Task(
             risk,
@@ -113,11 +120,16 @@ class KernelERM(LossEstimator):
         self.solver_, self.n_iter_, self.converged_ = solution.solver, max(1, solution.steps), bool(solution.converged)
         if not self.converged_:
             gap = "" if solution.gap is None else f", with a duality gap of {solution.gap:.2g}"
-            message = (
+            self.trouble_ = (
                 f"The fit stopped after {solution.steps} steps without converging{gap}. Raise max_iter, tol or lam."
             )
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        return self
+
+    def function_class(self, max_norm: float | None = None) -> KernelBall:
+        if self.fit_intercept or self.learns_weights:
+            raise PsiboundError("The theorems on the excess risk cover neither an intercept nor learned weights.")
+        if self.radius is None or self.kernel_ is None:
+            raise PsiboundError("Only a fit with a radius, and a kernel that is not precomputed, has a class.")
+        return KernelBall(self.kernel_, self.radius, max_norm)
 
     def _kernel_and_points(self, X: Any) -> tuple[Kernel, Any]:
         if self._is_precomputed:

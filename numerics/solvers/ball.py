@@ -1,4 +1,4 @@
-"""Minimise the empirical risk over ‖f‖ ≤ radius: find the λ whose penalised solution has that norm."""
+"""Minimise the empirical risk over ‖f‖ ≤ radius."""
 
 from __future__ import annotations
 
@@ -7,14 +7,34 @@ from dataclasses import replace
 
 import numpy as np
 
+from .bodies import Ball
+from .corrective import minimise
 from .penalised import Penalised, Solution
-from .spaces import Function
+from .spaces import Function, LowRank
 
 MAX_TRIALS = 60
 
 
 def on_ball(problem: Penalised, radius: float) -> Solution:
-    """Secant steps on log ‖f‖ against log λ, each from the last solution."""
+    loss, space = problem.risk.loss, problem.space
+    if isinstance(space, LowRank) and loss.is_convex and loss.is_smooth and not problem.intercept:
+        return _directly(problem, space, radius)
+    return _by_penalties(problem, radius)
+
+
+def _directly(problem: Penalised, space: LowRank, radius: float) -> Solution:
+    """Newton's model is minimised over the ball itself. λ is the multiplier of its constraint."""
+    risk, zero = problem.risk, Ball(radius * space.rows, np.zeros(len(space.rows)))
+    found = minimise(risk, zero, problem.tolerance / 10, max_steps=problem.max_steps)
+    f = Function(radius * found.member.coefficients, found.member.scores)
+    slopes = risk.loss.slope(t := risk.arguments(f.scores))
+    lam = max(zero.reach(risk.gradient(slopes)) / (2 * radius**2), 1e-100)
+    solution = _judged(problem, radius, f, Solution(f, t, slopes, lam, 0.0, found.gap, found.steps, False, "Newton"))
+    return replace(solution, converged=(solution.gap or 0.0) <= problem.tolerance * risk.scale(solution.objective))
+
+
+def _by_penalties(problem: Penalised, radius: float) -> Solution:
+    """Find the λ whose penalised solution has that norm, by secant steps on log ‖f‖ against log λ."""
     space, steps, start = problem.space, 0, None
     nearest: dict[bool, tuple[Solution, float]] = {}  # the last solution inside the ball, and the last outside
     tried: list[tuple[float, float]] = []

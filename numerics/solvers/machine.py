@@ -18,6 +18,7 @@ from .risk import Risk
 from .spaces import LowRank, space_for
 
 PATIENCE = 40  # rounds of coordinate ascent, where there is a factor to fall back on
+TINY = 200  # points, up to which a whole factor costs less than a wrong guess at a ball's λ
 SPARSER = 20  # an expansion over the pivots replaces that over the support if it is this much shorter
 
 
@@ -56,7 +57,7 @@ class Task:
         lam = self.lam if self.radius is None else risk.typical_slope * reach / (20 * self.radius)
         enough = self.tolerance * risk.scale(risk.at_zero) * lam / risk.typical_slope**2 * 3
         intercept_reach = self._intercept_reach(math.sqrt(diagonal.max()))
-        hopeful = min(enough, 1e-6 * reach**2)
+        hopeful = 0.0 if self.radius and len(diagonal) <= TINY else min(enough, 1e-6 * reach**2)
         # Coordinate ascent stalls where λ is small for the rank, and then Newton's method takes over on a factor.
         attempts = [(hopeful, True)] * risk.loss.suits_coordinates + [
             (hopeful, False),

@@ -14,7 +14,7 @@ from functools import partial
 import numpy as np
 
 from ...theory.certified.floats import Floats
-from .risk import Risk, line_search
+from .risk import Risk, Smoothed, line_search
 from .spaces import Dense, Function, Space
 
 Derivatives = Callable[[Floats], tuple[Floats, Floats]]
@@ -91,26 +91,20 @@ class Penalised:
     def _convex(self, start: Solution | None) -> Solution:
         risk, loss = self.risk, self.risk.loss
         f = start.f if start else self.space.zero()
-        multipliers = start.slopes if start else np.zeros(len(risk.signs))
-        softness = risk.typical_size / risk.typical_slope / (8 if start else 1)
-        least = softness * 1e-6
-
-        def local(t: Floats) -> tuple[Floats, Floats, Floats]:
-            return (t, *loss.derivatives(t)) if loss.is_smooth else loss.prox(t + softness * multipliers, softness)
-
+        local = Smoothed.of(risk, start.slopes if start else None)
         for steps in range(self.max_steps + 1):
             points, slopes, bends = local(t := risk.arguments(f.scores))
             surplus, objective = 0.0 if loss.is_smooth else risk.surplus(t, points, slopes), self.objective(f)
             unsettled = self.unsettled(f, risk.gradient(slopes))
             if (converged := surplus + unsettled <= self.tolerance * risk.scale(objective)) or steps == self.max_steps:
                 break
-            lower = None if unsettled <= surplus / 10 else self._descend(f, lambda t: local(t)[1:], slopes, bends)
+            lower = None if unsettled <= surplus / 10 else self._descend(f, local.derivatives, slopes, bends)
             if lower is not None:
                 f = lower
             elif loss.is_smooth:
                 break
             else:
-                multipliers, softness = slopes, max(softness / 3, least)
+                local = local.sharpened(slopes)
         solver = "Newton" if loss.is_smooth else "augmented Lagrangian"
         return Solution(f, points, slopes, self.lam, objective, surplus + unsettled, steps, converged, solver)
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from ...theory.certified.floats import Floats
-from .pointwise import Pointwise
+from ...theory.loss.loss import Loss
+from .pointwise import Pointwise, pointwise
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,12 @@ class Risk:
     signs: Floats
     offsets: Floats
     weights: Floats
+
+    @staticmethod
+    def of(loss: Loss, y: Floats, weights: Floats) -> Risk:
+        """For labels of ±1, or the targets of a loss of the residual."""
+        signs, offsets = (np.full(len(y), -1.0), y) if loss.on == "residual" else (y, np.zeros(len(y)))
+        return Risk(pointwise(loss), signs, offsets, weights / weights.sum())
 
     def arguments(self, scores: Floats) -> Floats:
         return self.signs * scores + self.offsets
@@ -76,6 +83,34 @@ class Risk:
     def surplus(self, t: Floats, points: Floats, slopes: Floats) -> float:
         """How far the loss lies above its tangents at `points`: the part of a duality gap that is not about norms."""
         return max(0.0, float(self.weights @ (self.loss.value(t) - self.loss.value(points) - slopes * (t - points))))
+
+
+@dataclass(frozen=True)
+class Smoothed:
+    """A convex loss as Newton's method can take it. A kinked one becomes its augmented Lagrangian."""
+
+    loss: Pointwise
+    multipliers: Floats
+    softness: float
+    least: float
+
+    @staticmethod
+    def of(risk: Risk, multipliers: Floats | None = None) -> Smoothed:
+        softness = risk.typical_size / risk.typical_slope / (1 if multipliers is None else 8)
+        start = np.zeros(len(risk.signs)) if multipliers is None else multipliers
+        return Smoothed(risk.loss, start, softness, softness * 1e-6)
+
+    def __call__(self, t: Floats) -> tuple[Floats, Floats, Floats]:
+        """Points near t, the subgradients there, and their rates of change in t."""
+        if self.loss.is_smooth:
+            return t, *self.loss.derivatives(t)
+        return self.loss.prox(t + self.softness * self.multipliers, self.softness)
+
+    def derivatives(self, t: Floats) -> tuple[Floats, Floats]:
+        return self(t)[1:]
+
+    def sharpened(self, slopes: Floats) -> Smoothed:
+        return replace(self, multipliers=slopes, softness=max(self.softness / 3, self.least))
 
 
 def line_search(

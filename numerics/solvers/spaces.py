@@ -87,8 +87,16 @@ class LowRank:
 
     def newton(self, f: Function, gradient: Floats, bends: Floats, lam: float, intercept: float) -> Function:
         """`intercept` is the damping on its step, or 0 if there is none."""
-        hessian = _weighted_square(self.rows, bends, bool(intercept))
         rank, slope = len(self.rows), self.rows @ gradient + 2 * lam * f.coefficients
+        if len(active := np.flatnonzero(bends)) < rank:  # few points bend, so solve for their scores instead
+            part = self.rows[:, active] * (root := np.sqrt(bends[active]))
+            system, size = np.empty((len(root) + 1,) * 2), len(root) + bool(intercept)
+            system[:-1, :-1] = part.T @ part + 2 * lam * np.eye(len(root))
+            system[:-1, -1], system[-1, :-1], system[-1, -1] = -2 * lam * root, root, intercept
+            found = np.linalg.solve(system[:size, :size], -np.append(slope @ part, gradient.sum())[:size])
+            step = (slope + part @ found[: len(root)]) / (-2 * lam)
+            return Function(step, step @ self.rows, float(found[len(root) :].sum()))
+        hessian = _weighted_square(self.rows, bends, bool(intercept))
         hessian[np.diag_indices(len(hessian))] += np.r_[np.full(rank, 2 * lam), [intercept] * bool(intercept)]
         step = np.linalg.solve(hessian, -np.r_[slope, [gradient.sum()] * bool(intercept)])
         return Function(step[:rank], step[:rank] @ self.rows, float(step[rank:].sum()))

@@ -11,6 +11,11 @@ import psibound as pb
 
 from .theory.errors import PsiboundError
 
+STUDIES = (
+    *("global-against-local", "boosting-rate", "non-convex-class", "low-noise", "not-calibrated"),
+    *("complexity-regularisation", "network-average", "sticky-chain"),
+)
+
 
 class _Parser(argparse.ArgumentParser):
     def _parse_optional(self, argument: str) -> object:  # type: ignore[override]
@@ -57,6 +62,24 @@ def _parser() -> argparse.ArgumentParser:
     option("--sample", metavar="FILE", help="the inputs: numbers separated by commas, a line for each point")
     option("--targets", help="the largest size of a target, for a loss of the residual")
     option("--theorem", help="use this theorem, and not the best one")
+
+    option = command("simulate", _simulate, "set the bounds beside the true excess risk of many fits")
+    option("--study", choices=STUDIES, help="a ready study, which has its own distribution and estimator")
+    option("--law", help="circle (the default), mixture, tsybakov, massart, or a file with rows x1,...,mass,eta")
+    option("--noise", type=float, help="q for tsybakov (default: 1), or h for massart (default: 0.5)")
+    option("--radius", type=float, help="of the class (default: 1)")
+    option("--lam", type=float, help="a penalty on the squared norm, in place of a radius")
+    option("--sigma", type=float, help="the class is a ball of this Gaussian kernel (default: 0.5)")
+    option("--stumps", action="store_true", default=None, help="the class is the l1 hull of decision stumps instead")
+    option("--sizes", type=lambda text: text.replace(",", " ").split(), help="such as 100,1000,1e4")
+    option("--trials", type=int, help="at each size (default: 200)")
+    option("--delta", type=float, help="the probability that a bound may fail (default: 0.05)")
+    option("--seed", type=int, default=0, help="(default: 0)")
+    option("--jobs", type=int, help="worker processes; -1 for one on each core")
+    option("--bound", action="append", metavar="FORMULA", help="your own bound on the excess, in n")
+    option("--rate", metavar="FORMULA", help="the rate to set beside the slope, in n")
+    option("--results", metavar="FILE", help="save each trial here, and resume from it")
+    option("--csv", metavar="FILE", help="write a row for each trial")
     return parser
 
 
@@ -101,6 +124,50 @@ def _bound(args: argparse.Namespace) -> Any:
     )
 
 
+def _simulate(args: argparse.Namespace) -> Any:
+    given = {"sizes": args.sizes, "trials": args.trials, "delta": args.delta, "rng": args.seed, "n_jobs": args.jobs}
+    given |= {"bounds": args.bound and {b: b for b in args.bound}, "rate": args.rate, "results": args.results}
+    options = {key: value for key, value in given.items() if value is not None}
+    if args.csv and (not Path(args.csv).parent.is_dir() or args.csv == args.results):
+        raise PsiboundError(f"--csv needs a path of its own in a folder that exists, not {args.csv}.")
+    if args.study is None:
+        result = pb.simulate(_estimator(args), _law(args), **options)
+    elif chosen := [name for name in ("law", "noise", "radius", "lam", "sigma", "stumps") if getattr(args, name)]:
+        raise PsiboundError(f"A ready study has its own distribution and estimator, so leave --{chosen[0]} out.")
+    elif args.study == "network-average" and (args.csv or options.keys() - {"sizes", "trials", "rng"}):
+        raise PsiboundError("This study fits nothing, so it takes only --sizes, --trials and --seed.")
+    else:
+        result = getattr(pb.studies, args.study.replace("-", "_"))(_loss(args), **options)
+    if args.csv:
+        result.to_csv(args.csv)
+    return result
+
+
+def _estimator(args: argparse.Namespace) -> Any:
+    loss, radius = _loss(args), 1 if args.radius is None and args.lam is None else args.radius
+    if not args.stumps:
+        return pb.KernelERM(loss, pb.GaussianKernel(0.5 if args.sigma is None else args.sigma), args.lam, radius)
+    if args.lam is not None or args.sigma is not None:
+        raise PsiboundError("--lam and --sigma are for a kernel, and do not go with --stumps.")
+    return pb.HullERM(loss, radius=radius) if loss.is_convex else pb.Boosting(loss, 200, "convex", radius)
+
+
+def _law(args: argparse.Namespace) -> Any:
+    name = (args.law or "circle").lower()
+    if name in ("tsybakov", "massart"):
+        kind, level = (pb.TsybakovDistribution, 1) if name == "tsybakov" else (pb.MassartDistribution, 0.5)
+        return kind(level if args.noise is None else args.noise)
+    if args.noise is not None:
+        raise PsiboundError("--noise goes with --law tsybakov or --law massart.")
+    if name in ("circle", "mixture"):
+        return pb.FiniteDistribution.circle() if name == "circle" else pb.GaussianMixture([[-1, 0], [1, 0]])
+    if not Path(args.law).exists():
+        raise PsiboundError(f"--law is circle, mixture, tsybakov, massart or a file, and there is no {args.law}.")
+    if (rows := _points(args.law)).shape[1] < 3:
+        raise PsiboundError(f"Each row of {args.law} needs a point's features, then its mass, then its η.")
+    return pb.FiniteDistribution(rows[:, :-2], rows[:, -2], rows[:, -1])
+
+
 def _points(path: str) -> Any:
     import numpy as np
 
@@ -128,4 +195,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except BrokenPipeError:  # the reader, such as head, has seen enough
         sys.stdout = io.StringIO()
+    except OSError as error:
+        print(f"psibound: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
     return 0

@@ -20,6 +20,9 @@ EXCESS = "the excess φ-risk over the best function of the class"
 MEAN_EXCESS = "the expected excess φ-risk over the best function of the class"
 PENALISED_EXCESS = "the excess of the penalised φ-risk over its minimum"
 ZERO_ONE_EXCESS = "the excess 0-1 risk over the Bayes risk"
+RISK = "the φ-risk"
+ERROR_RATE = "the 0-1 risk, with a score of 0 counted as an error"
+DEVIATION = "the mean of its loss less its sample mean"
 MAX_SAMPLE = 10**18
 _ROUNDING = 1 + 1e-12  # far more than the error of the floating-point arithmetic in any formula here
 

@@ -159,6 +159,20 @@ class L1Hull(FunctionClass):
         return _entropy(_U ** (-2 * d / (d + 2)))
 
 
+class Corners(L1Hull):
+    """A dictionary's functions times the radius, without their combinations."""
+
+    is_convex = False
+
+    @property
+    def rademacher_bound(self) -> Expr:
+        return self.radius * self.dictionary.rademacher_bound
+
+    @property
+    def entropy(self) -> Entropy:
+        return self.dictionary.entropy
+
+
 @dataclass(frozen=True, init=False)
 class KernelBall(FunctionClass):
     """The functions of norm at most `radius` in a kernel's Hilbert space.
@@ -211,11 +225,11 @@ class SigmoidNetwork(FunctionClass):
     def __init__(self, inputs: Any, radius: Any = 1, activation: Any = "tanh(z)") -> None:
         self._keep(inputs=size_of(inputs, "The number of inputs", whole=True), radius=size_of(radius, "The radius"))
         self._keep(activation=activation)
-        if properties.lipschitz(self._sigma.fixed_form) is oo:
-            raise PsiboundError(f"The activation {text(self._sigma.expr)} is not Lipschitz.")
+        if properties.lipschitz(self.sigma.fixed_form) is oo:
+            raise PsiboundError(f"The activation {text(self.sigma.expr)} is not Lipschitz.")
 
     @cached_property
-    def _sigma(self) -> Family:
+    def sigma(self) -> Family:
         return Family.read(self.activation, ("z", "x", "t", "u", "a"), Setting("The activation", "input"))
 
     @property
@@ -224,12 +238,12 @@ class SigmoidNetwork(FunctionClass):
             low, high = properties.value_range(form.restricted(-reach, reach))
             return form.domain.max(-low, high)
 
-        return self.radius * self._sigma.exactly(size, self.radius)
+        return self.radius * self.sigma.exactly(size, self.radius)
 
     @property
     def peeled(self) -> tuple[Expr, Expr]:
         """a and b, such that its average is at most a times that of the ±x_j plus b times that of the constants ±1."""
-        form = self._sigma.fixed_form
+        form = self.sigma.fixed_form
         odd = self.radius**2 * properties.lipschitz(form)
         pairs = overlay(list(form.pieces), list(form.mirror.pieces), Domain())
         if all(is_zero(a.expr + b.expr, form.span(a).sample) for a, b in pairs):

@@ -186,7 +186,6 @@ def excess_risk_bound(
     values = {name: math.fsum(terms.values()) for name, terms in found.items()}
     best = min(values, key=values.__getitem__)
     needs_gap = omega > 0 and (best == "B" or (is_estimated and "B" in names))
-    applies_to = "every function of the class whose " + ("duality gap" if needs_gap else "excess empirical risk")
     assumptions = [IID, fixed(function_class)]
     if known and best != "trivial":
         assumptions.append(
@@ -197,7 +196,7 @@ def excess_risk_bound(
         best,
         FORMULAS[best],
         EXCESS,
-        f"{applies_to} is at most {omega:g}" if omega else "the minimiser of the empirical risk over the class",
+        _minimisers(omega, "duality gap" if needs_gap else "excess empirical risk"),
         -math.expm1(-log_inverse(delta)),
         (*assumptions, *([f"|y| is at most {targets}"] if targets is not None else [])),
         setting.letters(best),
@@ -215,6 +214,45 @@ def excess_risk_bound(
             theorem=theorem,
             targets=targets,
         ),
+    )
+
+
+def _minimisers(omega: float, measure: str) -> str:
+    if omega:
+        return f"every function of the class whose {measure} is at most {omega:g}"
+    return "the minimiser of the empirical risk over the class"
+
+
+def fixed_point_bound(
+    loss: Any,
+    function_class: FunctionClass,
+    n: int,
+    fixed_point: float,
+    delta: float = 0.05,
+    tolerance: float = 0.0,
+    targets: Any = None,
+) -> Bound:
+    """Corollary A: the excess φ-risk of ERM, from an ε* that is at least 8L times the local Rademacher average.
+
+    That average is the population's, over the functions whose excess is at most ε*. `law.fixed_point` estimates it.
+    """
+    loss, size, x = Loss(loss), sample_size(n), log_inverse(delta)
+    star, omega = not_negative(fixed_point, "The fixed point"), not_negative(tolerance, "The tolerance")
+    constants = constants_for(loss, function_class, targets)
+    if not (function_class.is_convex and constants.is_convex and math.isfinite(constants.bernstein)):
+        raise PsiboundError("Corollary A needs a convex class, and a convex loss with a finite Bernstein constant.")
+    deviation = (4 * constants.bernstein + 20 * constants.range / 3) * x / size + 4 * omega
+    return Bound(
+        {"fixed point": star} if star >= deviation else {"deviation": deviation},
+        "Corollary A",
+        Maths("max(ε*, (4B + 20Δ/3)·x/n + 4ω)", r"\max(\epsilon^*, (4B + 20\Delta/3)x/n + 4\omega)"),
+        EXCESS,
+        _minimisers(omega, "excess empirical risk"),
+        -math.expm1(-x),
+        (IID, fixed(function_class), "ε* is at least 8L times the population's local Rademacher average at ε*"),
+        {"ε*": star, "L": lipschitz_of(constants), "B": constants.bernstein, "Δ": constants.range, "x": x, "ω": omega},
+        constants.range,
+        loss,
     )
 
 

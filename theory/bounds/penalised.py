@@ -57,6 +57,16 @@ def mean_excess_bound(
     )
 
 
+def reachable_ball(
+    loss: Loss, kernel: Kernel, lam: float, max_norm: float | None, targets: Any
+) -> tuple[KernelBall, float]:
+    """A ball that holds every penalised minimiser, and the most by which any f can beat f = 0."""
+    properties.require_bounded_below(form := loss.family.fixed_form)
+    spread = reach_of(loss, sp.S.Zero, targets)
+    gain = above(form.domain.max(form(-spread), form(spread)) - properties.value_range(form)[0])
+    return KernelBall(kernel, short_decimal(max(math.sqrt(gain / lam) * (1 + 1e-15), 1e-9)), max_norm), gain
+
+
 def penalised_bound(
     loss: Any,
     kernel: Kernel,
@@ -72,14 +82,9 @@ def penalised_bound(
     It needs a convex loss that is bounded below, and no curvature, so it covers the hinge loss.
     """
     loss, size, x, penalty = Loss(loss), sample_size(n), log_inverse(delta), float(positive(lam, "lam"))
-    form = loss.family.fixed_form
     if not loss.is_convex:
         raise PsiboundError("Theorem D needs a convex loss, and this one is not proved to be.")
-    properties.require_bounded_below(form)
-    spread = reach_of(loss, sp.S.Zero, targets)
-    at_zero = form.domain.max(form(-spread), form(spread))
-    gain = above(at_zero - properties.value_range(form)[0])  # the most by which any f can beat f = 0
-    ball = KernelBall(kernel, short_decimal(max(math.sqrt(gain / penalty) * (1 + 1e-15), 1e-9)), max_norm)
+    ball, gain = reachable_ball(loss, kernel, penalty, max_norm, targets)
     constants = constants_for(loss, ball, targets)
     return Bound(
         local.theorem_d(ball.diagonal, constants, penalty, size, x),

@@ -15,7 +15,7 @@ from ..loss.loss import Loss
 from ..loss.modulus import reach_of
 from ..result import Maths
 from ..symbols import alpha
-from .bound import EXCESS, Bound, log_inverse, not_negative
+from .bound import DEVIATION, ERROR_RATE, EXCESS, Bound, log_inverse, not_negative
 from .classes import FunctionClass
 from .constants import Constants, constants_for, number
 from .spectrum import sample_size
@@ -72,7 +72,7 @@ def deviation_bound(
         {"complexity": 2 * slope * average, "deviation": factor * constants.range * math.sqrt(x / (2 * size))},
         "uniform deviation",
         Maths(f"2·L·R + {factor}·Δ·sqrt(x/(2n))", rf"2LR + {factor}\Delta\sqrt{{x/(2n)}}"),
-        f"the mean of {'its loss' if known else 'a function'} less its sample mean",
+        DEVIATION if known else "the mean of a function less its sample mean",
         "every function of the class at once",
         -math.expm1(-x),
         (IID, fixed(function_class)),
@@ -116,7 +116,7 @@ def margin_bound(
         {"margin error": error, "complexity": 2 * average / rho, "deviation": factor * math.sqrt(x / (2 * size))},
         "margin bound",
         Maths(f"margin error + 2·R/ρ + {factor}·sqrt(x/(2n))", rf"P_n(Yf < \rho) + 2R/\rho + {factor}\sqrt{{x/(2n)}}"),
-        "the 0-1 risk, with a score of 0 counted as an error",
+        ERROR_RATE,
         "every function of the class with at most that margin error",
         -math.expm1(-log_inverse(delta)),
         (IID, fixed(function_class), f"the margin is one of {choices} that were fixed in advance"),

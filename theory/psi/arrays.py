@@ -1,4 +1,4 @@
-"""ψ and its inverse on arrays.
+"""ψ, its inverse and H on arrays.
 
 A few points are computed one by one in ball arithmetic. For many, the logarithm of the function is interpolated
 against the log-odds of the position in its segment, where it is analytic and relative errors are absolute ones.
@@ -8,13 +8,18 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+import sympy as sp
 from flint import arb
 from numpy.polynomial import chebyshev
+from sympy import Expr
 
 from ..certified.evaluate import program, refine
 from ..certified.floats import Floats, nearest_float, rounded
 from ..certified.implicit import is_implicit
+from ..certified.signs import Domain
+from ..loss.floats import exact_float
 from ..symbols import epsilon, theta
+from .curve import Stretch
 from .graph import Graph
 
 NODES = 27
@@ -48,6 +53,27 @@ def inverses(graph: Graph, excesses: Floats) -> Floats:
         root = program(graph.root(i), epsilon)
         result[places == i] = _tabulate(root, graph.inverse, excesses[places == i], low, high, SAFETY)
     return np.minimum(result, 1.0)
+
+
+def risks(stretches: list[Stretch], weights: Floats) -> Floats:
+    """The conditional risk of the minimiser at each θ = 2η - 1, to a small absolute error."""
+    result, domain = np.empty(weights.shape), Domain()
+    for stretch in stretches:
+        source, ends = stretch.source, (stretch.low, stretch.high)
+        low, high = map(exact_float, ends)
+        first, last = (exact_float(source.at(end, domain).risk_at(end, domain)) for end in ends)
+        result[weights == low], result[weights == high] = first, last
+        inside = (low < weights) & (weights < high)
+        floor = min(first, last) - (max(abs(first), abs(last)) or 1.0)  # it is concave, so it stays above this
+        result[inside] = floor + _positive(source.risk - sp.Rational(floor), weights[inside], low, high)
+    return result
+
+
+def _positive(expr: Expr, points: Floats, low: float, high: float) -> Floats:
+    found = np.full(points.shape, np.nan) if is_implicit(expr) else rounded(expr, theta, points)
+    function, rest = program(expr, theta), np.isnan(found)
+    found[rest] = _tabulate(function, lambda w: nearest_float(lambda: function(arb(w))), points[rest], low, high, 1.0)
+    return found
 
 
 def _tabulate(

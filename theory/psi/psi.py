@@ -24,7 +24,7 @@ from .curve import Source
 from .formulas import Parametric, Pieces
 from .graph import Graph
 from .noise import Tsybakov
-from .problem import ONE, Problem
+from .problem import ONE, Problem, mirrored
 from .transform import Transform
 from .witness import Witness, witness
 
@@ -241,6 +241,17 @@ class Psi(Result):
         if (weights > 1).any():
             raise _outside(f"one has size {weights.max()}")
         return elementwise(partial(values, self._graphs[0]), weights)
+
+    def least_risk(self, etas: ArrayLike, wrong_sign: bool = False) -> Floats | float:
+        """H at each η, or H⁻ if `wrong_sign`, whether or not they have a closed form."""
+        from ..certified.floats import as_floats, elementwise
+        from .arrays import risks
+
+        transform, weights = self.decided(), 2 * as_floats(etas, "Values of η") - 1
+        if (abs(weights) > 1).any():
+            raise PsiboundError("η is a probability, so it lies in [0, 1].")
+        halves = [contest.wrong for contest in transform.contests] if wrong_sign else transform.best
+        return elementwise(partial(risks, [*mirrored(halves[-1]), *halves[0]]), weights)
 
     def enclose(self, theta: Any, digits: int = 20) -> tuple[sp.Rational, sp.Rational]:
         """Rationals with low ≤ ψ(θ) ≤ high, proved, to so many significant digits. θ is read exactly."""

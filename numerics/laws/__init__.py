@@ -1,0 +1,1 @@
+"""Distributions whose risks are known, exactly or by quadrature."""

@@ -1,0 +1,113 @@
+"""Workers and the results file: the numbers never depend on how, where, or in how many goes a study ran."""
+
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pytest
+
+import psibound as pb
+
+MACHINE, LAW = pb.KernelERM("logistic", radius=1), pb.FiniteDistribution.circle(16)
+
+
+def run(estimator=MACHINE, law=LAW, **options):
+    return pb.simulate(estimator, law, **{"sizes": [50, 5000], "trials": 6, "rng": 7} | options)
+
+
+def test_processes_give_the_same_numbers():
+    law = pb.Distribution(2, lambda X: (1 + X[:, 0]) / 2, nodes=256)
+    assert run(law=law, n_jobs=2).to_csv() == run(law=law).to_csv()
+
+
+def test_two_dask_workers_give_the_same_numbers():
+    from dask.distributed import Client
+
+    settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with Client(processes=True, **settings) as client:
+        with joblib.parallel_config(backend="dask"):
+            study = run(trials=30)
+        assert all(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
+    assert study.to_csv() == run(trials=30).to_csv()
+
+
+def test_a_killed_study_resumes_to_the_same_result(tmp_path):
+    path = tmp_path / "study.jsonl"
+    code = "import psibound as pb, sys; law = pb.FiniteDistribution.circle(16); pb.simulate("
+    code += "pb.KernelERM('logistic', radius=1), law, [50, 5000], 10**5, rng=7, results=sys.argv[1])"
+    with subprocess.Popen([sys.executable, "-c", code, path]) as child:
+        while child.poll() is None and not (path.exists() and path.read_bytes().count(b"\n") > 20):
+            time.sleep(0.01)
+        child.kill()
+    finished = path.read_bytes().rpartition(b"\n")[0] + b"\n"
+    path.write_bytes(finished + b'{"n": 50, "ind')
+    trials = finished.count(b"\n") // 2 + 10
+    assert run(results=path, trials=trials, rng=None).to_csv() == run(trials=trials).to_csv()
+    assert path.read_bytes().startswith(finished)
+    assert path.read_bytes().count(b"\n") == 1 + 2 * trials
+
+
+def constant(value):
+    return lambda X: np.full(len(X), value)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"rng": 8},
+        {"delta": 0.1},
+        {"estimator": pb.KernelERM("hinge", radius=1)},
+        {"estimator": pb.KernelERM("logistic", radius=1, tol=1e-7)},
+        {"law": pb.FiniteDistribution.circle(16, signal=0.501)},
+        {"law": pb.FiniteDistribution.circle(16, signal=0.501), "sizes": [60]},
+        {"bounds": {"mine": lambda fit, X, y: 1}},
+    ],
+)
+def test_another_study_is_refused_and_the_file_is_kept(change, tmp_path):
+    run(results=(path := tmp_path / "study.jsonl"))
+    before = path.read_bytes()
+    with pytest.raises(pb.PsiboundError, match="different study"):
+        run(results=path, **change)
+    assert path.read_bytes() == before
+
+
+def test_an_unused_function_of_a_dictionary_counts(tmp_path):
+    first, second = (pb.FiniteERM("logistic", [constant(0), constant(value)]) for value in (1, 0.9))
+    run(first, results=(path := tmp_path / "study.jsonl"))
+    with pytest.raises(pb.PsiboundError, match="different study"):
+        run(second, results=path)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"my thesis", "not a results file"),
+        (b"\xff\xfe\x00", "not a results file"),
+        (b'{"format": "psibound study", "version": 2}\n', "version 2"),
+        (b'{"format": "psibound study", "version": 1, "seed": 7, "estimator": ""}\n{"n": 1}\n', "Line 2"),
+    ],
+)
+def test_other_files_are_left_alone(content, cause, tmp_path):
+    (path := tmp_path / "file").write_bytes(content)
+    with pytest.raises(pb.PsiboundError, match=cause):
+        run(results=path)
+    assert path.read_bytes() == content
+
+
+def test_a_file_of_format_version_1_opens_whole(tmp_path):
+    path = Path(shutil.copy(Path(__file__).parents[1] / "data/study-version-1.jsonl", tmp_path))
+    path.write_bytes(saved := b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n\r\n"))
+    study = run(pb.KernelERM("log(1 + e^{-y f(x)})", radius=1.0), results=path, trials=2, bounds={"late": "9/n"})
+    assert path.read_bytes() == saved
+    assert study.excess == pytest.approx(run(trials=2).excess, rel=1e-5)
+
+
+def test_the_progress_bar(capsys):
+    run()
+    assert not capsys.readouterr().err
+    run(progress=True)
+    assert "/12" in capsys.readouterr().err
