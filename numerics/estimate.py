@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import Self
 
+import numpy as np
 from scipy.special import stdtrit
 
 from ..theory.certified.floats import Floats
@@ -26,7 +27,10 @@ class Estimate(float):
     @staticmethod
     def mean_of(values: Floats) -> Estimate:
         """Of independent values, with Student's interval."""
-        spread = values.std(ddof=1) / math.sqrt(len(values)) if len(values) > 1 else math.inf
+        if not np.isfinite(values).all():
+            return Estimate(math.inf)
+        size = float(abs(values).max()) or 1.0  # squares of huge risks would overflow
+        spread = size * float((values / size).std(ddof=1)) / math.sqrt(len(values)) if len(values) > 1 else math.inf
         return Estimate(values.mean(), spread * stdtrit(max(1, len(values) - 1), 1 - LEVEL / 2))
 
     @property

@@ -76,3 +76,23 @@ class BruteForce:
 
     def psi(self, thetas):
         return np.interp(thetas, *lower_hull(THETAS, self.tilde(THETAS)))
+
+    def transform(self, thetas, cost=None, reject=None, threshold=0.0, flips=(0, 0)):
+        """For any target: the hull of the pairs (regret of an action, least surrogate regret among its scores)."""
+        critical = np.array([value for value in (cost, reject) if value])
+        etas = np.unique(np.r_[np.linspace(0, 1, 4001), critical, 1 - critical])
+        seen = (etas * (1 - flips[0]) + (1 - etas) * flips[1])[:, None]
+        if reject:
+            actions = [(self.scores <= -threshold, etas), (self.scores >= threshold, 1 - etas)]
+            actions.append((abs(self.scores) <= threshold, np.full(len(etas), reject)))
+        else:
+            miss, alarm = (1 - cost, cost) if cost else (1, 1)
+            actions = [(self.scores <= threshold, miss * etas), (self.scores >= threshold, alarm * (1 - etas))]
+        fronts = [frontier(*self.losses[:, chosen]) for chosen, _ in actions]
+        risks = np.array([(seen * positive + (1 - seen) * negative).min(axis=1) for positive, negative in fronts])
+        costs = np.array([action_cost for _, action_cost in actions])
+        regrets, heights = lower_hull(
+            (costs - costs.min(axis=0)).round(12).ravel(), (risks - risks.min(axis=0)).ravel()
+        )
+        _, firsts = np.unique(regrets, return_index=True)
+        return np.interp(thetas, regrets[firsts], heights[firsts])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Self
 
@@ -21,6 +21,7 @@ from ...theory.bounds.classes import FunctionClass
 from ...theory.certified.floats import Floats, as_floats
 from ...theory.errors import PsiboundError
 from ...theory.loss.loss import Loss
+from ...theory.psi.link import Link, link
 from ..solvers.risk import Risk
 
 if TYPE_CHECKING:
@@ -28,6 +29,14 @@ if TYPE_CHECKING:
     from ..certificates import Certificate
 
 _from_text = lru_cache(64)(Loss)
+
+
+@lru_cache(64)
+def _link_of(loss: Loss) -> Link | None:
+    with suppress(PsiboundError):
+        if not loss.parameters and (found := link(loss)).exists:
+            return found
+    return None
 
 
 @contextmanager
@@ -73,7 +82,7 @@ class LossEstimator(BaseEstimator):
         return self
 
     def _read_settings(self) -> None:
-        self.loss_ = _from_text(self.loss) if isinstance(self.loss, str) else Loss(self.loss)
+        self.loss_ = self._loss
         self.trouble_: str | None = None
 
     def _minimise(self, X: Any, risk: Risk, kept: Any) -> None:
@@ -127,6 +136,17 @@ class LossEstimator(BaseEstimator):
     def decision_function(self, X: Any) -> Floats:
         """The scores f(x). A positive one predicts `classes_[1]`, and 0 predicts `classes_[0]`."""
         return self._scores(self._inputs(X))
+
+    @available_if(lambda self: _link_of(self._loss) is not None)
+    def predict_proba(self, X: Any) -> Floats:
+        """The probability of each class, through the loss's inverse link. It is offered only if that exists."""
+        scores, inverse = self.decision_function(X), _link_of(self.loss_)
+        assert inverse is not None
+        return np.c_[inverse(-scores), inverse(scores)]
+
+    @property
+    def _loss(self) -> Loss:
+        return _from_text(self.loss) if isinstance(self.loss, str) else Loss(self.loss)
 
     def predict(self, X: Any) -> Any:
         return self._labels(self._scores(self._inputs(X)))

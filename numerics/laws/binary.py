@@ -3,26 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import copy
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import sympy as sp
 from numpy.random import Generator
-from scipy.special import expit, ndtri, softmax
+from scipy.special import expit, softmax
 
 from ...theory.atoms import Atom
 from ...theory.bounds.spectrum import Decay, Spectrum, sample_size
 from ...theory.certified.floats import Floats, as_floats
+from ...theory.certified.signs import Domain
 from ...theory.errors import PsiboundError
-from ...theory.loss.family import positive
+from ...theory.loss.family import exact, positive
 from ...theory.loss.floats import evaluate
 from ...theory.loss.loss import Loss
 from ...theory.psi.noise import Massart, Tsybakov
-from ...theory.psi.psi import Psi
+from ...theory.psi.psi import Psi, derive_psi
+from ...theory.psi.question import flip_rates
+from ...theory.psi.target import Target
 from ..kernels.standard import LinearKernel
-from .inputs import Cube, Support, Uniform, as_inputs, as_rows, per_point, picked, probabilities
+from .inputs import Gaussians, Support, Uniform, as_inputs, as_rows, per_point, probabilities
 from .law import NODES, Law
+from .nodes import Nodes
 
 
 class Distribution(Law):
@@ -49,15 +54,41 @@ class Distribution(Law):
 
     def __init__(self, inputs: Any, eta: Any, nodes: int = NODES, max_norm: float | None = None) -> None:
         super().__init__(as_inputs(inputs), nodes, max_norm)
-        self._eta = eta
+        self._eta, self.flips = eta, (0.0, 0.0)
+        self._clean: Distribution
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__} in dimension {self.nodes.points.shape[1]}"
+        return f"{type(self).__name__} in dimension {self.nodes.points.shape[1]}{self._noise_words}"
+
+    @property
+    def _noise_words(self) -> str:
+        return ", with labels flipped at the rates {:g} and {:g}".format(*self.flips) * any(self.flips)
 
     def _etas(self, X: Floats) -> Floats:
         if (etas := per_point(self._eta, X, "η")).min() < 0 or etas.max() > 1:
             raise PsiboundError(f"η is a probability, and here it runs from {etas.min():g} to {etas.max():g}.")
-        return etas
+        return self.flips[1] + (1 - sum(self.flips)) * etas if any(self.flips) else etas
+
+    def with_label_noise(self, rates: Any) -> Self:
+        """The same with each label flipped at one rate, or at a pair of them: for positive labels, then for negative.
+
+        Samples and φ-risks are then under the noise. 0-1 risks stay under the clean labels.
+        """
+        down, up = (float(exact(rate)) for rate in flip_rates(rates))
+        if any(self.flips):
+            raise PsiboundError("This distribution has label noise already.")
+        Target(flips=(exact(down), exact(up))).check(Domain(), sp.oo)
+        noisy = copy(self)
+        vars(noisy).pop("nodes", None)
+        noisy.flips, noisy._clean = (down, up), self
+        return noisy
+
+    @property
+    def clean(self) -> Nodes:
+        return self._clean.nodes if any(self.flips) else self.nodes
+
+    def psi(self, loss: Loss) -> Psi:
+        return derive_psi(loss, label_noise=self.flips if any(self.flips) else None)
 
     def _outcomes(self, X: Floats, levels: Floats | None) -> tuple[Floats, Floats]:
         etas = self._etas(X)
@@ -68,7 +99,7 @@ class Distribution(Law):
 
     def bayes_terms(self, loss: Loss) -> Floats:
         mass = self.nodes.mass
-        return mass * Psi(loss).least_risk(self.nodes.weights[:, 0] / np.where(mass, mass, 1))
+        return mass * derive_psi(loss).least_risk(self.nodes.weights[:, 0] / np.where(mass, mass, 1))
 
 
 class FiniteDistribution(Distribution):
@@ -103,7 +134,7 @@ class FiniteDistribution(Distribution):
         return FiniteDistribution(np.c_[np.cos(angles), np.sin(angles)], None, expit(signal * np.cos(angles)))
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__} on {len(self.points)} point{'s' * (len(self.points) > 1)}"
+        return f"{type(self).__name__} on {len(self.points)} point{'s' * (len(self.points) > 1)}{self._noise_words}"
 
     @cached_property
     def low_noise(self) -> Tsybakov | None:  # type: ignore[override]
@@ -140,26 +171,6 @@ class SpectralDistribution(FiniteDistribution):
         points = np.unique(hadamard(2 ** len(values).bit_length())[:, 1 : len(values) + 1] * np.sqrt(values), axis=0)
         direction = 1 / np.arange(1, len(values) + 1)
         super().__init__(points, None, expit(points @ direction / np.linalg.norm(direction)) if eta is None else eta)
-
-
-class _Components(Cube):
-    def __init__(self, means: Floats, roots: Floats, weights: Floats) -> None:
-        self.means, self.roots, self.weights, self.dimension = means, roots, weights, means.shape[1] + 1
-
-    def image(self, uniforms: Floats) -> Floats:
-        chosen, points = picked(self.weights, uniforms[:, 0]), ndtri(uniforms[:, 1:].clip(1e-300))
-        for k, (mean, root) in enumerate(zip(self.means, self.roots, strict=True)):
-            points[chosen == k] = mean + points[chosen == k] @ root.T
-        return points
-
-    def posterior(self, X: Floats) -> Floats:
-        """A row for each component."""
-        logs = [
-            -(np.linalg.solve(root, (X - mean).T) ** 2).sum(axis=0) / 2 - np.log(root.diagonal()).sum()
-            for mean, root in zip(self.means, self.roots, strict=True)
-        ]
-        with np.errstate(divide="ignore"):
-            return softmax(np.log(self.weights)[:, None] + logs, axis=0)
 
 
 class GaussianMixture(Distribution):
@@ -200,12 +211,12 @@ class GaussianMixture(Distribution):
                 f"A covariance is a positive number or a positive definite {features} × {features} matrix; "
                 "give one for all components, or one for each."
             ) from None
-        components = _Components(centres, roots.astype(float), probabilities(weights, count, "component"))
+        components = Gaussians(centres, roots.astype(float), probabilities(weights, count, "component"))
         self._components, self._is_positive = components, signs > 0
         super().__init__(components, self._posterior, nodes)
 
     def _posterior(self, X: Floats) -> Floats:
-        return (self._is_positive @ self._components.posterior(X)).clip(0, 1)
+        return (self._is_positive @ softmax(self._components.log_densities(X), axis=0)).clip(0, 1)
 
 
 class TsybakovDistribution(Distribution):

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy.random import Generator
+from scipy.special import logsumexp, ndtri
 
 from ...theory.bounds.spectrum import sample_size
 from ...theory.certified.floats import Floats, as_floats
@@ -27,9 +28,9 @@ class Inputs:
     def draw(self, n: int, rng: Generator) -> Floats:
         raise NotImplementedError
 
-    def spread(self, count: int, rng: Generator) -> tuple[Floats, Floats]:
-        """The points of an unbiased quadrature rule, each with a uniform number for its noise."""
-        return self.draw(count, rng), rng.random(count)
+    def spread(self, count: int, rng: Generator) -> tuple[Floats, Floats, Floats]:
+        """The points of a quadrature rule, their relative weights, and for each a uniform number for its noise."""
+        return self.draw(count, rng), np.ones(count), rng.random(count)
 
 
 @dataclass(frozen=True)
@@ -53,11 +54,14 @@ class Cube(Inputs):
     def draw(self, n: int, rng: Generator) -> Floats:
         return self.image(rng.random((n, self.dimension)))
 
-    def spread(self, count: int, rng: Generator) -> tuple[Floats, Floats]:
+    def spread(self, count: int, rng: Generator) -> tuple[Floats, Floats, Floats]:
         from scipy.stats import qmc
 
         uniforms = qmc.Sobol(self.dimension + 1, seed=rng).random(count) + 2.0**-31  # never 0 or 1
-        return self.image(uniforms[:, :-1]), uniforms[:, -1]
+        return *self.weighted_image(uniforms[:, :-1]), uniforms[:, -1]
+
+    def weighted_image(self, uniforms: Floats) -> tuple[Floats, Floats]:
+        return self.image(uniforms), np.ones(len(uniforms))
 
 
 class Uniform(Cube):
@@ -89,6 +93,39 @@ class Support(Cube):
 
     def image(self, uniforms: Floats) -> Floats:
         return self.points[picked(self.mass, uniforms[:, 0])]
+
+
+class Gaussians(Cube):
+    """A mixture. `roots` are the Cholesky factors of its covariances."""
+
+    def __init__(self, means: Floats, roots: Floats, weights: Floats) -> None:
+        self.means, self.roots, self.weights, self.dimension = means, roots, weights, means.shape[1] + 1
+
+    def image(self, uniforms: Floats) -> Floats:
+        chosen, points = picked(self.weights, uniforms[:, 0]), ndtri(uniforms[:, 1:].clip(1e-300))
+        for k, (mean, root) in enumerate(zip(self.means, self.roots, strict=True)):
+            points[chosen == k] = mean + points[chosen == k] @ root.T
+        return points
+
+    def log_densities(self, X: Floats) -> Floats:
+        """A row for each component, with its weight, up to a common constant."""
+        logs = [
+            -(np.linalg.solve(root, (X - mean).T) ** 2).sum(axis=0) / 2 - np.log(root.diagonal()).sum()
+            for mean, root in zip(self.means, self.roots, strict=True)
+        ]
+        with np.errstate(divide="ignore"):
+            return np.log(self.weights)[:, None] + logs
+
+    def weighted_image(self, uniforms: Floats) -> tuple[Floats, Floats]:
+        """Rare components and far tails can carry a risk, so half of the points go to wider, equal copies."""
+        count, widening = len(self.weights), 1 + 3 / self.means.shape[1] ** 0.75
+        shares = np.r_[self.weights, np.full(count, 1 / count)] / 2
+        wider = Gaussians(np.tile(self.means, (2, 1)), np.concatenate([self.roots, widening * self.roots]), shares)
+        points, is_wide = wider.image(uniforms), picked(shares, uniforms[:, 0]) >= count
+        logs = logsumexp(wider.log_densities(points).reshape(2, count, -1), axis=1)
+        # Each kind of point answers for where it is the denser: the power heuristic of multiple importance sampling.
+        own = np.where(is_wide, logs[1], logs[0])
+        return points, np.exp(logs[0] + 2 * own - logsumexp(3 * logs, axis=0))
 
 
 def as_inputs(spec: Any) -> Inputs:

@@ -18,6 +18,7 @@ from ...theory.errors import PsiboundError
 from ...theory.loss.family import positive
 from ...theory.loss.loss import Loss
 from ...theory.psi.noise import Tsybakov
+from ...theory.psi.psi import Psi
 from ..estimate import Estimate
 from ..kernels.base import Kernel
 from ..kernels.gram import factorise
@@ -77,7 +78,7 @@ class Law:
         self.max_norm = inputs.max_norm if max_norm is None else float(positive(max_norm, "max_norm"))
 
     def _outcomes(self, X: Floats, levels: Floats | None) -> tuple[Floats, Floats]:
-        """At each input a row of targets, with their probabilities. A continuous noise is taken at `levels`."""
+        """At each input a row of targets, with their relative weights. A continuous noise is taken at `levels`."""
         raise NotImplementedError
 
     def _observed(self, X: Floats, rng: Generator) -> tuple[Floats, Floats]:
@@ -96,14 +97,26 @@ class Law:
             assert isinstance(self.inputs, Support)
             return self._nodes_at(self.inputs.points, None, self.inputs.mass[:, None], 1)
         rules = [self.inputs.spread(self._count // RULES, rng) for rng in np.random.default_rng(0).spawn(RULES)]
-        points, levels = map(np.concatenate, zip(*rules, strict=True))
+        points, weights, levels = map(np.concatenate, zip(*rules, strict=True))
         if self.max_norm and (largest := np.linalg.norm(points, axis=1).max()) > self.max_norm * (1 + 1e-9):
             raise PsiboundError(f"An input has the norm {largest:.6g}, above max_norm = {self.max_norm:g}.")
-        return self._nodes_at(points, levels, 1 / self._count, RULES)
+        return self._nodes_at(points, levels, weights[:, None], RULES)
+
+    @property
+    def clean(self) -> Nodes:
+        """The nodes before any label noise."""
+        return self.nodes
+
+    def psi(self, loss: Loss) -> Psi:
+        """From the excess φ-risk under this law to the excess 0-1 risk under its clean labels."""
+        raise NotImplementedError
 
     def _nodes_at(self, points: Floats, levels: Floats | None, mass: Floats | float, rules: int) -> Nodes:
         targets, shares = self._outcomes(points, levels)
-        return Nodes(points, targets, shares * mass, rules)
+        weights = (shares * mass).reshape(rules, -1)
+        return Nodes(
+            points, targets, (weights / weights.sum(axis=1, keepdims=True)).reshape(shares.shape) / rules, rules
+        )
 
     def draw(self, n: int, rng: Generator) -> Sample:
         """On finite support a sample is a vector of counts, which costs the same at any n."""
@@ -128,13 +141,13 @@ class Law:
         """The φ-risk of a fitted estimator, or of a function of the matrix of inputs. With no loss, the 0-1 risk."""
         scores = scores_of(fit, self.nodes.points)
         if loss is None and not self.is_regression:
-            return self.nodes.total(self.nodes.mistakes(scores))
+            return self.clean.total(self.clean.mistakes(scores))
         return self.nodes.total(self.nodes.losses(self.checked(loss), scores))
 
     def bayes_risk(self, loss: Any = None) -> Estimate:
         """R_φ*, the least φ-risk of all functions. With no loss, R*."""
         if loss is None and not self.is_regression:
-            return self.nodes.total(self.nodes.weights.min(axis=1))
+            return self.clean.total(self.clean.weights.min(axis=1))
         return self.nodes.total(self.bayes_terms(self.checked(loss)))
 
     def best_risk(self, loss: Any, function_class: Any) -> Estimate:

@@ -50,6 +50,8 @@ class _Draw:
 
 class LocalAverage:
     def __init__(self, loss: Loss, function_class: Any, nodes: Nodes, n: int, draws: int, rng: Generator) -> None:
+        if draws < 2:
+            raise PsiboundError("An average with an error needs at least 2 draws.")
         if not loss.is_convex:
             raise PsiboundError("The local average needs a convex loss, so that its suprema can be found.")
         X, y, weights = nodes.pairs
@@ -92,17 +94,20 @@ class LocalAverage:
     def fixed_point(self, factor: float) -> Estimate:
         """The ε that equals `factor` times the average. The tangents lead to it from above."""
 
+        floor = 1e-7 * self.risk.scale(self.best.objective) / math.sqrt(self.n) + 100 * self.best.gap
+
         def solved(scale: float) -> float:
-            return from_above(lambda e: max(scale * float(np.mean([draw.above(e) for draw in self.draws])), 1e-300))
+            return from_above(lambda e: max(scale * float(np.mean([draw.above(e) for draw in self.draws])), floor))
 
         epsilon = solved(factor)
         for _ in range(12):
             average = self(epsilon)
-            if factor * average >= (1 - WIDTH) * epsilon or not average:
+            if factor * average >= (1 - WIDTH) * epsilon or epsilon <= floor:
                 break
-            epsilon = min(solved(factor), (factor * average) ** 2 / epsilon)
-        # The average divided by ε never rises, so ε* lies between the two ends, wherever they are first tested.
-        star, share = solved(factor), average.error / (average or 1)
+            epsilon = max(floor, min(solved(factor), (factor * average) ** 2 / epsilon))
+        if (star := solved(factor)) <= 2 * floor:  # the solvers cannot tell it from 0
+            return Estimate(0.0, star)
+        share = min(average.error / (average or 1), 1e6)
         return Estimate(star, max(solved(factor * (1 + share)) - star, star * 2 * WIDTH))
 
 

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.random import Generator
-from scipy.special import ndtri
 
 from ...theory.bounds.mixing import FadingMemory, Mixing, checked_chain
 from ...theory.bounds.spectrum import sample_size
@@ -18,7 +17,7 @@ from ...theory.certified.floats import Floats, as_floats
 from ...theory.errors import PsiboundError
 from ...theory.loss.family import exact
 from .binary import Distribution, FiniteDistribution
-from .inputs import Cube, Inputs, Uniform, picked
+from .inputs import Gaussians, Inputs, Uniform, picked
 from .law import NODES, Sample, require_room
 from .nodes import Nodes
 from .regression import RegressionDistribution, as_noise, reach_of
@@ -54,19 +53,16 @@ class MarkovChain(FiniteDistribution):
 
     def draw(self, n: int, rng: Generator) -> Sample:
         states = self._states(n, rng)
-        pairs = 2 * states + (rng.random(n) < self.eta[states])
+        pairs = 2 * states + (rng.random(n) < self._etas(self.points)[states])
         counts = np.bincount(pairs)
         seen = np.flatnonzero(counts)
         return Sample(self.points[seen // 2], seen % 2 * 2.0 - 1, counts[seen], (np.cumsum(counts > 0) - 1)[pairs])
 
 
-@dataclass
-class _Autoregression(Cube):
-    rho: float
-    dimension = 1
-
-    def image(self, uniforms: Floats) -> Floats:
-        return ndtri(uniforms)
+class _Autoregression(Gaussians):
+    def __init__(self, rho: float) -> None:
+        super().__init__(np.zeros((1, 1)), np.ones((1, 1, 1)), np.ones(1))
+        self.rho = rho
 
     def draw(self, n: int, rng: Generator) -> Floats:
         from scipy.signal import lfilter
@@ -99,10 +95,10 @@ class _Histories(Inputs):
         series = rng.uniform(-1, 1, length) if self.process is None else self.process.path(length, rng)[:, 0]
         return sliding_window_view(series, self.depth)[:, ::-1]
 
-    def spread(self, count: int, rng: Generator) -> tuple[Floats, Floats]:
+    def spread(self, count: int, rng: Generator) -> tuple[Floats, Floats, Floats]:
         if self.process is None:
             return Uniform(self.depth).spread(count, rng)
-        return np.concatenate([self.draw(1, rng) for _ in range(count)]), rng.random(count)
+        return np.concatenate([self.draw(1, rng) for _ in range(count)]), np.ones(count), rng.random(count)
 
 
 class FadingMemorySystem(RegressionDistribution):

@@ -69,12 +69,14 @@ class RegressionDistribution(Law):
         return super()._is_finite and isinstance(self.noise, np.ndarray)
 
     def _outcomes(self, X: Floats, levels: Floats | None) -> tuple[Floats, Floats]:
-        """Opposite quantiles, so that a symmetric noise has a mean of exactly 0 at each point."""
+        """Opposite quantiles, so that a symmetric noise has a mean of 0 at each point; crowded toward the tails."""
         if isinstance(self.noise, np.ndarray):
-            self._errors = np.tile(self.noise, (len(X), 1))
+            self._errors, shares = np.tile(self.noise, (len(X), 1)), np.ones(1)
         else:
-            self._errors = self.noise.ppf(np.c_[levels, 1 - np.asarray(levels)])
-        return self._means(X)[:, None] + self._errors, np.full(self._errors.shape, 1 / self._errors.shape[1])
+            assert levels is not None
+            tails, shares = levels**4 * (4 - 3 * levels) / 2, (levels**3 * (16 - 15 * levels))[:, None]
+            self._errors = np.c_[self.noise.ppf(tails), self.noise.isf(tails)]
+        return self._means(X)[:, None] + self._errors, np.broadcast_to(shares, self._errors.shape)
 
     def _means(self, X: Floats) -> Floats:
         return per_point(self.function, X, "The regression function")
@@ -93,7 +95,7 @@ class RegressionDistribution(Law):
         def risk(shift: float) -> float:
             return float(nodes.losses(loss, means + shift).sum())
 
-        far = np.geomspace(1e-3, 1e3, 25)
+        far = np.geomspace(1e-3, 1e15, 73)
         grid = np.unique(np.r_[np.quantile(self._errors, np.linspace(0, 1, 101)), far, -far, 0])
         with np.errstate(over="ignore"):
             i = int(np.argmin(list(map(risk, grid))))
@@ -108,7 +110,7 @@ def as_noise(noise: Any) -> Any:
         from scipy.stats import norm
 
         return norm(scale=scale) if (scale := not_negative(noise, "The noise")) else np.zeros(1)
-    if hasattr(noise, "ppf") and hasattr(noise, "rvs"):
+    if hasattr(noise, "ppf") and hasattr(noise, "rvs") and np.isfinite(noise.ppf(0.5)):
         return noise
     if (values := as_floats(noise, "The values of the noise")).ndim != 1 or not 0 < values.size <= 256:
         raise PsiboundError("noise is a standard deviation, a list of at most 256 values, or a SciPy distribution.")

@@ -15,6 +15,8 @@ from ...theory.result import Grid, Part, Result, Row, estimated, row, shown
 from ..estimate import LEVEL
 from .stated import QUANTITIES
 
+FOR_MEANS = 30  # trials, below which Student's test cannot be trusted on skewed values
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class BoundCheck(Result):
@@ -58,11 +60,13 @@ class BoundCheck(Result):
     def p_values(self) -> Floats:
         """The chance of so many violations if the bound holds, by the exact binomial test; Student's for a mean."""
         if self.delta is not None:
-            return _binomial_tail(self.violations, self._trials, self.delta)
+            return binomial_tail(self.violations, self._trials, self.delta)
         with np.errstate(all="ignore"):
             over, trials = self._least - self.values, self.values.shape[1]
             statistic = over.mean(axis=1) / over.std(axis=1) * math.sqrt(trials - 1)
-        return np.nan_to_num(special.stdtr(trials - 1, -statistic), nan=1.0)
+        return (
+            np.nan_to_num(special.stdtr(trials - 1, -statistic), nan=1.0) if trials >= FOR_MEANS else np.ones(len(over))
+        )
 
     @property
     def violated(self) -> bool:
@@ -83,11 +87,13 @@ class BoundCheck(Result):
         """The factor by which the bound could be made smaller before this study would call it violated."""
         trials = self.values.shape[1]
         with np.errstate(all="ignore"):
+            if self.delta is None and trials < FOR_MEANS:
+                return math.inf
             if self.delta is None:
                 margin = special.stdtrit(trials - 1, 1 - self._level) * self._least.std(axis=1) / math.sqrt(trials - 1)
                 shares = (self._least.mean(axis=1) - margin) / self.values.mean(axis=1)
             else:
-                needed = int((_binomial_tail(np.arange(1, trials + 1), trials, self.delta) > self._level).sum())
+                needed = int((binomial_tail(np.arange(1, trials + 1), trials, self.delta) > self._level).sum())
                 shares = -np.sort(-_shares(self._least, self.values), axis=1)[:, needed : needed + 1]
         return float(_inverse(np.nan_to_num(shares, posinf=np.inf).max(initial=0)))
 
@@ -122,7 +128,7 @@ class BoundCheck(Result):
         ]
 
 
-def _binomial_tail(counts: Floats, trials: Floats | int, chance: float) -> Floats:
+def binomial_tail(counts: Floats, trials: Floats | int, chance: float) -> Floats:
     """P(at least `counts` successes)."""
     return np.where(counts > 0, special.betainc(np.maximum(counts, 1), trials - counts + 1, chance), 1.0)
 

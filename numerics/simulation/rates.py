@@ -71,7 +71,9 @@ class RateCheck(Result):
     @staticmethod
     def of(on: str, sizes: Sequence[int], values: Floats, errors: Floats, levels: dict[int, float] | None) -> RateCheck:
         means = dict(zip(sizes, map(Estimate.mean_of, values), strict=True))
-        usable = sorted(n for n, error in zip(sizes, errors.mean(axis=1), strict=True) if means[n] > max(error, 1e-14))
+        usable = sorted(
+            n for n, error in zip(sizes, errors.mean(axis=1), strict=True) if math.inf > means[n] > max(error, 1e-14)
+        )
 
         def slope(chosen: Sequence[int]) -> Slope:
             centred = (logs := np.log(np.array(chosen, float))) - logs.mean()

@@ -69,5 +69,6 @@ def require_same_study(store: Store, sizes: Sequence[int], experiment_at: Callab
             raise store.refusal("it has another delta, or other bounds that read the sample")
         before, after = (t.measured | {f"bound {name}": b.value for name, b in t.bounds.items()} for t in (old, new))
         for name in (name for name in before if name != "gap"):
-            if not math.isclose(before[name], after[name], rel_tol=1e-6, abs_tol=1e-8 * abs(after["risk"])):
+            slack = 1e-8 * abs(after["risk"]) if name in old.measured else 0.0
+            if not math.isclose(before[name], after[name], rel_tol=1e-6, abs_tol=slack):
                 raise store.refusal(f"at n = {n} its {name} is {before[name]:.7g}, and this one's is {after[name]:.7g}")

@@ -36,12 +36,13 @@ class Studies(Trials, Mapping[str, Study]):
         first = next(iter(self.values()))
         labels = f"mean {first.rate_of}", "approximation error", "slope", "predicted", "rate", "ms a fit", "violated"
         lines = [["", *labels], *([name, *_cells(study)] for name, study in self.items())]
-        return [*first.loss.heading(), row("studies", f"at n = {first.sizes[-1]}\n", Grid(lines), data=self.studies)]
+        return [*first.loss.heading(), row("studies", f"at n = {max(first.sizes)}\n", Grid(lines), data=self.studies)]
 
 
 def _cells(study: Study) -> list[Any]:
     slope = study.rate().fitted
     slopes = [*(slope.cells()[1:] if slope else []), [], [], []][:3]
-    means = study.measured[study.rate_of][-1].mean(), study.approximation[-1]
-    cost = estimated(1000 * study.seconds[-1], 2)
+    last = int(np.argmax(study.sizes))
+    means = study.measured[study.rate_of][last].mean(), study.approximation[last]
+    cost = estimated(1000 * study.seconds[last], 2)
     return [*map(estimated, means), *slopes, cost, ", ".join(study.violated) or "none"]

@@ -82,6 +82,8 @@ def simulate(
     """
     ns, count = _sizes(sizes), sample_size(trials)
     log_inverse(delta)
+    if n_jobs is not None and not (isinstance(n_jobs, int) and n_jobs):
+        raise PsiboundError(f"n_jobs is a number of workers, or -1 for one on each core; not {n_jobs!r}.")
     if count * len(ns) > MAX_FITS:
         raise PsiboundError(f"A study has at most {MAX_FITS:,} fits.")
     if not isinstance(bounds, Mapping | None):
@@ -114,7 +116,7 @@ def simulate(
     names = [_described(first.estimator), repr(first.law)]
     if store:
         header = {"seed": seed, "estimator": "depends on n" if varies[0] else names[0]}
-        header["checksum"] = None if any(varies) else _checksum(first)
+        header["checksum"] = "depends on n" if any(varies) else _checksum(first)
         _claim(store, header)
         require_same_study(store, ns, experiment_at)
         store.begin(header | {"distribution": names[1]})
@@ -182,17 +184,21 @@ def _described(thing: Any) -> str:
     return getattr(thing, "__name__", None) or re.sub(r" at 0x\w+", "", repr(thing))
 
 
-def _checksum(truth: Truth) -> str | None:
-    """Of a dictionary of the user's functions, most of which a single trial may never use."""
-    if not isinstance(functions := getattr(truth.best and truth.best.fit, "dictionary_", None), Functions):
-        return None
-    values = functions.table(truth.law.nodes.points).ravel()
-    return f"{values @ np.cos(np.arange(1, len(values) + 1)):.7g}"
+def _checksum(truth: Truth) -> str:
+    """Of the distribution, the loss and a dictionary of functions, parts of which a single trial may never meet."""
+    nodes, mixing = truth.law.nodes, truth.law.mixing
+    parts = [nodes.points, nodes.targets, nodes.weights, np.arctan(truth.loss(np.linspace(-4, 4, 65)))]
+    parts += [np.log1p(1e9 * np.ravel(mixing(4 ** np.arange(12))))] if mixing else []
+    if isinstance(functions := getattr(truth.best and truth.best.fit, "dictionary_", None), Functions):
+        parts.append(functions.table(nodes.points))
+    return " ".join(f"{np.arctan(part).ravel() @ (2 + np.cos(np.arange(np.size(part)))):.9g}" for part in parts)
 
 
 def _claim(store: Store, header: dict[str, Any]) -> None:
     for key, value in header.items():
         if store.header and store.header.get(key) != value:
+            if key == "checksum":
+                raise store.refusal("its distribution, its loss or its dictionary is another")
             raise store.refusal(f"its {key} is {store.header.get(key)}, and this one's is {value}")
 
 

@@ -72,7 +72,10 @@ class CustomBound:
     def reads_the_sample(self) -> bool:
         if isinstance(self.value, Bound) or not callable(self.value):
             return False
-        return sum(p.default is p.empty for p in inspect.signature(self.value).parameters.values()) == 3
+        given = inspect.signature(self.value).parameters.values()
+        if (count := sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in given)) not in (0, 1, 3):
+            raise PsiboundError("A bound is a function of n, or of (fit, X, y).")
+        return count == 3
 
     def at(self, n: int, delta: float) -> Stated:
         if not isinstance(self.value, Bound):

@@ -127,11 +127,12 @@ class Study(Trials):
         arrays |= {f"bound {name}": check.values for name, check in self.bounds.items()}
         return {name: array.ravel() for name, array in arrays.items()}
 
+    @np.errstate(invalid="ignore", over="ignore")
     def truths(self) -> dict[str, Floats]:
         """A summary of the measurements, with one value for each size."""
         lines = {
             "mean excess": self.excess.mean(axis=1),
-            "standard error": self.excess.std(axis=1) / np.sqrt(max(1, self.trials - 1)),
+            "standard error": self.excess.std(axis=1) / np.sqrt(self.trials - 1 or np.nan),
             f"{100 * (1 - self.delta):g}% quantile": np.quantile(self.excess, 1 - self.delta, axis=1),
             "numerical error": self.errors["excess"].max(axis=1),
             "excess of f = 0": self.zero["excess"],

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 import sympy as sp
@@ -38,6 +38,10 @@ class Theorems:
         self._spectrum = cache(self._population)
         self._at_tolerance, self._at_gap = cache(self._of_erm), cache(self._of_penalised)
 
+    @cached_property
+    def _transform(self) -> Psi:
+        return self.truth.law.psi(self.truth.loss)
+
     def _population(self) -> Population:
         if not self.truth.law.nodes.is_exact:
             self.notes.append("The kernel's spectrum comes from the quadrature, so the local bounds are estimates.")
@@ -69,8 +73,8 @@ class Theorems:
         if self.truth.law.is_regression or self.truth.bayes is None:
             return [{} for _ in trials]
         excesses, risks = np.array([(t.measured["total_excess"], t.measured["risk"]) for t in trials]).T
-        rounding = 1e-11 * (abs(risks) + abs(risks - excesses) + abs(float(self.truth.loss(0))))
-        values = np.ravel(Psi(self.truth.loss).inverse((excesses + rounding).clip(0)))
+        rounding = 1e-11 * (2 * abs(risks) + abs(excesses) + abs(float(self.truth.loss(0))))
+        values = np.ravel(self._transform.inverse(np.nan_to_num(excesses + rounding, nan=np.inf).clip(0)))
         return [{"ψ": Stated("zero_one_excess", 0.0, value)} for value in values.tolist()]
 
     def _constrained(self, trial: Trial) -> Found:
@@ -93,7 +97,7 @@ class Theorems:
         found = self._attempted({name: partial(by, name) for name in names})
         if found and truth.bayes is not None and not truth.law.is_regression:
             total = min(bound.value for bound in found.values()) + max(0.0, approximation(truth).high)
-            plain, sharp = (float(Psi(truth.loss).risk_bound(total, noise)) for noise in (None, truth.law.low_noise))
+            plain, sharp = (float(self._transform.risk_bound(total, noise)) for noise in (None, truth.law.low_noise))
             found["best, through ψ"] = Stated("zero_one_excess", self.delta, plain)
             if sharp < plain:
                 found["best, under low noise"] = Stated("zero_one_excess", self.delta, sharp)

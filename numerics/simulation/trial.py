@@ -23,6 +23,7 @@ from ...theory.loss.loss import Loss
 from ..certificates import Evidence
 from ..estimate import Estimate
 from ..estimators.base import LossEstimator
+from ..estimators.boosting import Boosting
 from ..estimators.kernel_erm import KernelERM
 from ..laws.best import Best, best_for, penalty_of, scores_of
 from ..laws.law import Law, Sample
@@ -63,6 +64,9 @@ class Truth:
             raise PsiboundError(f"Expected a distribution, such as FiniteDistribution(points, mass, eta), not {law!r}.")
         known, notes, bayes = law.checked(_loss_of(estimator, loss)), [], None
         known.family.require_values()
+        is_local = isinstance(estimator, KernelERM | Boosting)
+        if is_local and all(piece.derivative() == 0 for piece in known.family.fixed_form.pieces):
+            raise PsiboundError("This loss is flat between its jumps, so no descent can fit it. Use FiniteERM.")
         best = best_for(estimator, known, law.nodes)
         try:
             bayes = law.bayes_terms(known)
@@ -105,10 +109,10 @@ class Truth:
             name = "penalised_excess" if self.is_penalised else "excess"
             found[name] = Estimate(gap + penalty - best.penalty, gap.error + best.error)
         if not self.law.is_regression:
-            mistakes = nodes.mistakes(scores)
+            mistakes = (clean := self.law.clean).mistakes(scores)
             found["zero_one_risk"] = nodes.total(mistakes)
-            found["zero_one_excess"] = nodes.total(mistakes - nodes.weights.min(axis=1))
-            found["error_rate"] = nodes.total(np.where(scores == 0, nodes.mass, mistakes))
+            found["zero_one_excess"] = nodes.total(mistakes - clean.weights.min(axis=1))
+            found["error_rate"] = nodes.total(np.where(scores == 0, nodes.mass, nodes.mistakes(scores)))
         return found
 
 
@@ -140,7 +144,7 @@ class Experiment:
 
     def run(self, index: int) -> Trial:
         """The same on any worker: the stream depends on the size and the index alone, and BLAS has one thread."""
-        with one_thread():
+        with one_thread(), np.errstate(over="ignore", invalid="ignore"):
             return self._run(index, np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(self.n, index))))
 
     def _run(self, index: int, rng: np.random.Generator) -> Trial:
@@ -153,7 +157,10 @@ class Experiment:
         if self.custom or not is_ours:
             sample = sample.written_out(rng)
         start = time.perf_counter()
-        fit.fit_drawn(sample.X, sample.y, sample.counts) if is_ours else fit.fit(sample.X, sample.y)
+        try:
+            fit.fit_drawn(sample.X, sample.y, sample.counts) if is_ours else fit.fit(sample.X, sample.y)
+        except ValueError as error:
+            raise PsiboundError(f"The fit of trial {index} at n = {self.n} failed: {error}") from error
         seconds = time.perf_counter() - start
         margins = arguments(truth.loss, sample.y, scores_of(fit, sample.X))
         mean = float(pointwise(truth.loss).value(margins) @ sample.counts / self.n)
@@ -168,6 +175,7 @@ class Experiment:
             if bounds[name].on not in found:
                 truth.require(bounds[name].on)
         notes += ["Some fits stopped early, or without converging."] * bool(is_ours and fit.trouble_)
+        notes += ["Some fits have a risk too large for a float."] * math.isinf(found["risk"])
         errors = {key: value.error for key, value in found.items() if value.error}
         return Trial(self.n, index, measured, errors, bounds, tuple(notes), seconds)
 

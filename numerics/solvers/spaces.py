@@ -49,7 +49,7 @@ def _weighted_square(rows: Floats, weights: Floats, intercept: bool) -> Floats:
     """rows·diag(weights)·rowsᵀ, with a last row of ones if there is an intercept."""
     active = np.flatnonzero(weights)
     total = np.zeros((len(rows) + intercept,) * 2)
-    for start in range(0, len(active), size := max(1, 4 * _CHUNK // len(total))):
+    for start in range(0, len(active), size := max(1, 4 * _CHUNK // max(1, len(total)))):
         chosen: Any = slice(start, start + size) if len(active) == len(weights) else active[start : start + size]
         root = np.sqrt(weights[chosen])
         part = np.vstack([rows[:, chosen] * root, root]) if intercept else rows[:, chosen] * root

@@ -32,6 +32,9 @@ from .numerics.sample_bounds import excess_risk_bound as excess_risk_bound
 from .numerics.simulation.simulate import simulate as simulate
 from .numerics.simulation.stated import CustomBound as CustomBound
 from .numerics.simulation.study import Study as Study
+from .proofs_checks.claims import best_constant as best_constant
+from .proofs_checks.claims import check_claim as check_claim
+from .proofs_checks.verify import verify as verify
 from .theory.bounds.bound import Bound as Bound
 from .theory.bounds.classes import FiniteClass as FiniteClass
 from .theory.bounds.classes import KernelBall as KernelBall
@@ -60,6 +63,11 @@ from .theory.loss.modulus import modulus as modulus
 from .theory.psi.calibration import calibration as calibration
 from .theory.psi.comparison import Comparison as Comparison
 from .theory.psi.comparison import compare as compare
+from .theory.psi.hypotheses import LinearClass as LinearClass
+from .theory.psi.hypotheses import ReluNetwork as ReluNetwork
+from .theory.psi.link import Link as Link
+from .theory.psi.link import link as link
+from .theory.psi.link import reject_threshold as reject_threshold
 from .theory.psi.noise import Massart as Massart
 from .theory.psi.noise import Tsybakov as Tsybakov
 from .theory.psi.psi import Psi as Psi

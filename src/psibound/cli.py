@@ -43,6 +43,16 @@ def _parser() -> argparse.ArgumentParser:
 
     option = command("derive", _derive, "derive the psi-transform of a loss")
     option("--steps", action="store_true", help="show the derivation")
+    _add_question(option)
+
+    option = command("check", _check, "prove or refute a claim; exit 0 if proved, 3 if refuted and 4 if undecided")
+    option("claim", help='such as "theta^2/2", "R - R* <= sqrt(2*excess)", "L <= 1" or "calibrated"')
+    option("--about", help="what a formula alone bounds: psi (the default), modulus, lipschitz, bernstein, fixed-point")
+    option("--best", action="store_true", help="print the best constant for this shape instead")
+    _add_question(option)
+
+    option = command("link", _link, "derive the link of a proper composite loss")
+    option("--negative", metavar="FORMULA", help="the loss on a negative label; the first is then on a positive one")
 
     option = command("modulus", _modulus, "derive the modulus of convexity of a loss")
     option("--bound", default="B", help="the largest size of a score: a number or a symbol (default: B)")
@@ -83,6 +93,28 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _add_question(option: Callable[..., Any]) -> None:
+    option("--negative", metavar="FORMULA", help="the loss on a negative label; the first is then on a positive one")
+    option("--bound", help="the largest size of a score")
+    option("--weight", help="for a linear class: the bound on its weights. --bound is then that on its bias")
+    option("--cost", help="of a false positive; a false negative costs 1 less this")
+    option("--label-noise", metavar="RATE[,RATE]", help="the flip rate, or those of positive and of negative labels")
+    option("--reject", metavar="COST", help="the cost of rejecting")
+    option("--threshold", help="the score, or the probability, above which to predict a positive")
+
+
+def _question(args: argparse.Namespace) -> tuple[Any, dict[str, Any]]:
+    """The loss, and the options of derive_psi."""
+    if args.weight is not None and args.bound is None:
+        raise PsiboundError("--weight goes with --bound, the bound on the bias.")
+    options = {name: getattr(args, name) for name in ("var", "on", "cost", "reject", "threshold")}
+    options["bound"] = args.bound if args.weight is None else pb.LinearClass(args.weight, args.bound)
+    options["label_noise"] = args.label_noise and (
+        args.label_noise.split(",") if "," in args.label_noise else args.label_noise
+    )
+    return args.formula if args.negative is None else (args.formula, args.negative), options
+
+
 def _values(args: argparse.Namespace) -> dict[str, str]:
     if malformed := [setting for setting in args.set if "=" not in setting]:
         raise PsiboundError(f"--set takes NAME=VALUE, as in --set k=2, not {malformed[0]}.")
@@ -95,8 +127,28 @@ def _loss(args: argparse.Namespace) -> "pb.Loss":
 
 
 def _derive(args: argparse.Namespace) -> Any:
-    psi = pb.derive_psi(_loss(args))
+    loss, options = _question(args)
+    psi = pb.derive_psi(loss, args.assume, **options)
+    psi = psi.subs(**_values(args)) if args.set else psi
     return psi.steps() if args.steps else psi
+
+
+def _check(args: argparse.Namespace) -> Any:
+    loss, options = _question(args)
+    assume = [*(args.assume or []), *(f"{name} == {value}" for name, value in _values(args).items())] or None
+    if not args.best:
+        return pb.check_claim(loss, args.claim, args.about, assume, **options)
+    from .theory.result import Listing, Maths, equals, row
+
+    constant = pb.best_constant(loss, args.claim, assume, **options)
+    return Listing([row("best constant", equals(Maths("c", "c"), constant), data=constant)])
+
+
+def _link(args: argparse.Namespace) -> Any:
+    found = pb.link(
+        args.formula if args.negative is None else (args.formula, args.negative), args.assume, var=args.var, on=args.on
+    )
+    return pb.Link(found.psi.subs(**_values(args))) if args.set else found
 
 
 def _modulus(args: argparse.Namespace) -> Any:
@@ -128,7 +180,8 @@ def _simulate(args: argparse.Namespace) -> Any:
     given = {"sizes": args.sizes, "trials": args.trials, "delta": args.delta, "rng": args.seed, "n_jobs": args.jobs}
     given |= {"bounds": args.bound and {b: b for b in args.bound}, "rate": args.rate, "results": args.results}
     options = {key: value for key, value in given.items() if value is not None}
-    if args.csv and (not Path(args.csv).parent.is_dir() or args.csv == args.results):
+    taken = [Path(path).resolve() for path in (args.results, args.law) if path]
+    if args.csv and (not Path(args.csv).parent.is_dir() or Path(args.csv).resolve() in taken):
         raise PsiboundError(f"--csv needs a path of its own in a folder that exists, not {args.csv}.")
     if args.study is None:
         result = pb.simulate(_estimator(args), _law(args), **options)
@@ -200,4 +253,4 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         return 130
-    return 0
+    return {True: 0, False: 3, None: 4}[getattr(result, "holds", True)]

@@ -125,6 +125,8 @@ class Regularised(BaseEstimator):
 def complexity_regularisation(loss: Any, radii: Sequence[float] = (0.25, 0.5, 1, 2, 4), **options: Any) -> pb.Study:
     """The radius with the least penalised risk, against the oracle's best trade of approximation for estimation."""
     law, kernel = pb.FiniteDistribution.circle(signal=2), pb.GaussianKernel(1)
+    if not pb.Loss(loss).is_convex:
+        raise pb.PsiboundError("The oracle inequality is for exact minimisers, so this study needs a convex loss.")
     errors = [law.best_risk(loss, pb.KernelBall(kernel, radius)).high - law.bayes_risk(loss) for radius in radii]
 
     def oracle(fit: Regularised, X: Any, y: Any) -> float:

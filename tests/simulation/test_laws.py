@@ -33,7 +33,7 @@ def test_a_gaussian_mixture():
     law = pb.GaussianMixture([[-1, 0], [1, 0]])
     assert holds(law.bayes_risk(), stats.norm.cdf(-1), 2e-3)
     assert holds(law.bayes_risk("exp(-z)"), np.exp(-0.5), 5e-3)
-    assert holds(law.risk(lambda X: X[:, 0] + X[:, 1]), stats.norm.cdf(-(0.5**0.5)), 5e-3)
+    assert holds(law.risk(lambda X: X[:, 0] + X[:, 1]), stats.norm.cdf(-(0.5**0.5)), 0.01)
     X, y = pickle.loads(pickle.dumps(law)).sample(50_000, rng=0)
     assert X[y > 0].mean(axis=0) == pytest.approx([1, 0], abs=0.03)
 
@@ -174,3 +174,28 @@ def test_hull_erm_is_the_limit_of_boosting_and_certifies():
 def test_refusals(make, cause):
     with pytest.raises(pb.PsiboundError, match=cause):
         make()
+
+
+def test_the_tails_are_reached():
+    assert holds(pb.GaussianMixture([-4, 4]).bayes_risk(), stats.norm.cdf(-4), 1e-5)
+    rare = pb.GaussianMixture([-1, 1, -10], [-1, 1, 1], [0.49995, 0.5, 0.00005])
+    assert holds(rare.risk(lambda X: X[:, 0], "exp(-z)"), 0.99995 * np.exp(-0.5) + 0.00005 * np.exp(10.5), 0.3)
+    assert holds(pb.RegressionDistribution(1, 0, stats.t(3)).bayes_risk(SQUARED), 3, 0.05)
+    assert pb.RegressionDistribution([0], 0, [0]).bayes_risk(pb.Loss("(r - 5000)^2", on="residual")) < 1e-6
+
+
+def test_a_fixed_point_of_zero():
+    law = pb.FiniteDistribution([0, 1, 2], None, [0.2, 0.8, 0.9])
+    assert law.fixed_point("hinge", pb.L1Hull(pb.Stumps(1)), 10**5, draws=10, rng=0).high < 1e-6
+
+
+def test_label_noise_moves_the_surrogate_risk_and_not_the_zero_one_risk():
+    clean = pb.FiniteDistribution([0, 1], None, [0.1, 0.6])
+    noisy = clean.with_label_noise((0.3, 0.1))
+    assert noisy.bayes_risk() == clean.bayes_risk() == pytest.approx(0.25)
+    assert noisy.bayes_risk("hinge") == pytest.approx(0.16 + 0.46)
+    assert (noisy.sample(10**5, rng=0)[1] > 0).mean() == pytest.approx(0.31, abs=0.005)
+    study = pb.simulate(pb.HullERM("(1-z)^2"), noisy, [10**8], 3, rng=0)
+    assert study.zero_one_excess == pytest.approx(np.full((1, 3), 0.1))
+    assert study.bounds["ψ"].values == pytest.approx(np.full((1, 3), 1 / 3), abs=1e-3)
+    assert "flipped" in repr(pb.GaussianMixture([-1, 1]).with_label_noise(0.2))

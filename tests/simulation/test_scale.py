@@ -111,3 +111,17 @@ def test_the_progress_bar(capsys):
     assert not capsys.readouterr().err
     run(progress=True)
     assert "/12" in capsys.readouterr().err
+
+
+def test_a_chain_that_one_trial_cannot_tell_apart_is_refused(tmp_path):
+    first, second = (pb.MarkovChain([[1 - a, a], [a, 1 - a]], eta=[0.9, 0.1]) for a in (1e-5, 3e-5))
+    run(law=first, sizes=[20], results=(path := tmp_path / "study.jsonl"))
+    with pytest.raises(pb.PsiboundError, match="different study"):
+        run(law=second, sizes=[20], results=path)
+
+
+def test_a_risk_that_overflows_is_kept(tmp_path):
+    arguments = pb.KernelERM("exponential", pb.PolynomialKernel(3), lam=1e-4), pb.GaussianMixture([-1, 1], nodes=512)
+    first, again = (run(*arguments, sizes=[10], trials=10, results=tmp_path / "study.jsonl") for _ in range(2))
+    assert np.isinf(first.excess).any()
+    assert repr(first) == repr(again)

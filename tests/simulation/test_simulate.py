@@ -138,6 +138,10 @@ def test_a_seed_fixes_a_randomised_estimator_and_streams_extend():
     assert (small.excess[0] == large.excess[1, :2]).all()
 
 
+def test_a_sample_of_rank_zero():
+    assert pb.KernelERM("sigmoid", pb.LinearKernel(), radius=1).fit([[0], [0], [0]], [0, 1, 1]).norm_ == 0
+
+
 def test_exports(tmp_path):
     study = pb.simulate(MACHINE, CIRCLE, [10, 20], 3, rng=0, bounds={'=1,"x"': 1})
     study.to_csv(path := tmp_path / "study.csv")

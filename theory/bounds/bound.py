@@ -13,7 +13,7 @@ from ..errors import PsiboundError
 from ..loss.family import exact, positive
 from ..loss.loss import Loss
 from ..psi.noise import Tsybakov
-from ..psi.psi import Psi
+from ..psi.psi import derive_psi
 from ..result import Maths, Part, Result, Row, listed, row, shown
 
 EXCESS = "the excess φ-risk over the best function of the class"
@@ -109,7 +109,7 @@ class Bound(Result):
         if noise is not None and self.confidence is None:
             raise PsiboundError("The low-noise form of ψ is for one classifier, and this bound is on an expectation.")
         error = not_negative(approximation_error, "The approximation error")
-        psi = Psi(self.loss)
+        psi = derive_psi(self.loss)
         alone, both = (float(psi.risk_bound(excess, noise)) for excess in (self.value, self.value + error))
         return replace(
             self,

@@ -60,18 +60,16 @@ def fixed_point(source: Any, assume: Any = None, radius: Any = 1) -> FixedPoint:
     if isinstance(source, Spectrum | Entropy) and assume is not None:
         raise PsiboundError("Give assume= to Spectrum.decay or to Entropy, whose parameters it is about.")
     if isinstance(source, Entropy):
-        return _OfEntropy(source)
+        return OfEntropy(source)
     if isinstance(source, FiniteRank):
-        return _OfFormula(
-            Family.read(sp.sqrt(2 * sp.Symbol("epsilon") * source.rank / n), ["epsilon"], subroot.SETTING)
-        )
+        return OfFormula(Family.read(sp.sqrt(2 * sp.Symbol("epsilon") * source.rank / n), ["epsilon"], subroot.SETTING))
     if isinstance(source, Decay | Population | Gram):
-        return _OfSpectrum(source, positive(radius, "The radius"))
+        return OfSpectrum(source, positive(radius, "The radius"))
     if isinstance(source, list | tuple) or hasattr(source, "__array__"):
         raise PsiboundError(BARE_VALUES)
     if radius != 1:
         raise PsiboundError("radius= goes with a spectrum.")
-    return _OfFormula(Family.read(source, ("epsilon", "eps", "r"), subroot.SETTING, assume))
+    return OfFormula(Family.read(source, ("epsilon", "eps", "r"), subroot.SETTING, assume))
 
 
 class FixedPoint(Result):
@@ -141,7 +139,7 @@ def _rates(family: Family, psi_in: Callable[[Region], Expr], with_constant: bool
         return None
 
 
-class _OfFormula(FixedPoint):
+class OfFormula(FixedPoint):
     family: Family
 
     def __init__(self, family: Family) -> None:
@@ -191,7 +189,7 @@ class _OfFormula(FixedPoint):
         return [row("equation", Equation(epsilon, psi), data=psi)]
 
 
-class _OfSpectrum(FixedPoint):
+class OfSpectrum(FixedPoint):
     """Ψ(ε) = √((2/n) Σ min(ε, Λ²λ)), by Lemma K. For a Gram matrix it is the sample's own local average."""
 
     spectrum: Decay | Population | Gram
@@ -208,6 +206,10 @@ class _OfSpectrum(FixedPoint):
             self.__dict__.update(rate=1 / n, leading_term=2 * rank / n)
 
     def __call__(self, n: Any = None, **values: Any) -> float:
+        (spectrum, size), square = self.listed(n, values), float(self.radius**2)
+        return subroot.from_above(lambda e: math.sqrt(2 * square * spectrum.capped_sum(e / square) / size))
+
+    def listed(self, n: Any, values: dict[str, Any]) -> tuple[Population, int]:
         spectrum = self.spectrum
         if isinstance(spectrum, Decay):
             spectrum = Decay(spectrum.family.subs(values)).listed
@@ -220,8 +222,7 @@ class _OfSpectrum(FixedPoint):
                     f"There are {len(spectrum.values)} eigenvalues for {spectrum.n} points. Give their tail=."
                 )
             n, spectrum = n or spectrum.n, spectrum.empirical
-        size, square = sample_size(n), float(self.radius**2)
-        return subroot.from_above(lambda e: math.sqrt(2 * square * spectrum.capped_sum(e / square) / size))
+        return spectrum, sample_size(n)
 
     def _opening(self) -> list[Row]:
         return [
@@ -230,7 +231,7 @@ class _OfSpectrum(FixedPoint):
         ]
 
 
-class _OfEntropy(FixedPoint):
+class OfEntropy(FixedPoint):
     source: Entropy
 
     def __init__(self, source: Entropy) -> None:

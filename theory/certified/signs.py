@@ -52,6 +52,8 @@ def is_zero(expr: Expr, at: Sample = ()) -> bool:
     """Whether it is proved that the expression vanishes throughout the connected set around `at`."""
     if expr.is_Rational or sign_at(expr, at, (BITS,)):
         return expr == 0
+    if exact := _exact_roots(expr, at):
+        return is_zero(substitute(expr, exact), at)
     try:
         ring = Ring([simple := canonical(expr, at)], at)
         top = ring.reduced(simple).top
@@ -83,9 +85,19 @@ def _logarithms_cancel(polynomial: fmpq_mpoly, ring: Ring) -> bool:
     )
 
 
+def _exact_roots(expr: Expr, at: Sample) -> dict[Expr, Expr]:
+    """The implicit roots that are really an end of their interval, or a short fraction."""
+    exact = {}
+    for root in (node for node in nodes_of(expr) if isinstance(node, Root)):
+        for other in (root.args[0].low, root.args[0].high, nearby_rational(root.bare, at)):
+            if other is not None and root not in exact and _is_root(other, root.bare, at):
+                exact[root] = root.output(other)
+    return exact
+
+
 def _vanishes_at_roots(expr: Expr, at: Sample) -> bool:
     """Use the equations that define the implicit roots in an expression."""
-    roots = [node for node in nodes_of(expr) if isinstance(node, Root)]
+    roots = [node for node in nodes_of(expr) if isinstance(node, Root) and node == node.bare]
     for i, root in reversed(list(enumerate(roots))):
         equation = canonical(root.args[0](root) - root.args[1], at)
         ring = Ring([expr, equation], at)
@@ -95,8 +107,8 @@ def _vanishes_at_roots(expr: Expr, at: Sample) -> bool:
             return True
         offsets = ((side * other, nearby_rational(root - side * other, at)) for other in roots[:i] for side in (1, -1))
         twins = [other + offset for other, offset in offsets if offset is not None]
-        for other in [root.args[0].low, root.args[0].high, nearby_rational(root, at), *twins]:
-            if other is not None and _is_root(other, root, at):
+        for other in twins:
+            if _is_root(other, root, at):
                 return is_zero(substitute(expr, {root: other}), at)
     return False
 

@@ -128,11 +128,17 @@ def modulus_at(part: NormalForm, distance: Expr) -> Expr:
     if room == 0 or moves == sorted(moves, reverse=True):
         starts = [start for start, move in ((part.low, 1), (last, -1)) if move in moves] or [last]
         return domain.min(*map(gap, starts))
+    return properties.extreme(gaps(part, distance), lambda piece: piece.expr, -1)
+
+
+def gaps(part: NormalForm, distance: Expr) -> NormalForm:
+    """The gap at the midpoint, as a function of the lower of two points that far apart."""
+    domain, last = part.domain, part.high - distance
     pieces = _shifted(part, sp.S.Zero, sp.S.Half, part.low, last)
     for shift, weight in ((distance, sp.S.Half), (distance / 2, sp.S.NegativeOne)):
         pairs = overlay(pieces, _shifted(part, shift, weight, part.low, last), domain)
         pieces = [Piece(a.low, a.high, a.expr + b.expr, a.expr + b.expr) for a, b in pairs]
-    return properties.extreme(NormalForm(tuple(pieces), (), domain), lambda piece: piece.expr, -1)
+    return NormalForm(tuple(pieces), (), domain)
 
 
 def _shifted(part: NormalForm, shift: Expr, weight: Expr, low: Expr, high: Expr) -> list[Piece]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
@@ -51,6 +51,15 @@ class Family:
         positive = tuple(sp.Gt(symbol, 0, evaluate=False) for symbol in renamed.values())
         family = Family(expr, tuple(zip(others, renamed.values(), strict=True)), positive, setting)
         return family.assuming(assume)
+
+    def with_symbols(self, exprs: Iterable[Expr]) -> Family:
+        """With the other symbols of some expressions as further parameters, which are positive."""
+        new = sorted(set().union(*map(symbols_of, exprs)) - {*self.symbols, alpha}, key=str)
+        return replace(
+            self,
+            parameters=(*self.parameters, *((symbol.name, symbol) for symbol in new)),
+            assumptions=(*self.assumptions, *(sp.Gt(symbol, 0, evaluate=False) for symbol in new)),
+        )
 
     def without_n(self) -> Family:
         if n in self.symbols:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +21,7 @@ from ..verdict import condition_row, truth
 from . import properties
 from .family import Family
 from .normal_form import NormalForm
-from .reading import read_loss
+from .reading import MULTICLASS, read_loss
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -70,6 +71,8 @@ class Loss(Result):
                 raise PsiboundError("var= and on= say how to read a formula, and this Loss has been read already.")
             self._adopt(spec.family.assuming(assume), spec.variable, spec.on, name or spec.name)
             return
+        if isinstance(spec, tuple | list):
+            raise PsiboundError(MULTICLASS if len(spec) > 2 else "A pair of partial losses goes to derive_psi itself.")
         reading = read_loss(spec, var, on, assume)
         family = Family(reading.expr, reading.parameters, reading.assumptions)
         self._adopt(family, reading.variable, reading.on, name or reading.name)
@@ -124,6 +127,17 @@ class Loss(Result):
         except Undecided:
             return None
 
+    @property
+    def is_symmetric(self) -> bool | None:
+        """Whether φ(α) + φ(-α) is constant, so that symmetric label noise moves no minimiser in any class."""
+        return truth(self.symmetric_if)
+
+    @cached_property
+    def symmetric_if(self) -> Boolean | None:
+        with suppress(Undecided):
+            return condition_for(self.family.over(properties.is_symmetric))
+        return None
+
     def slopes(self, margin: Any = 0) -> tuple[Expr, Expr]:
         """The exact left and right derivatives at a margin. They are infinite across a jump."""
         point = self.family.quantity(margin)
@@ -138,6 +152,9 @@ class Loss(Result):
     def subs(self, **given: Any) -> Loss:
         """The loss at given values of some parameters. Values outside the assumptions are refused."""
         return _assembled(self.family.subs(given), self.variable, self.on, self.name)
+
+    def under(self, assumptions: tuple[Boolean, ...]) -> Loss:
+        return _assembled(replace(self.family, assumptions=assumptions), self.variable, self.on, self.name)
 
     def __call__(self, margins: ArrayLike) -> Floats | float:
         """φ at each margin, to a relative 1e-12; infinite only where the true value is too large for a float."""

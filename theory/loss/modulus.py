@@ -90,14 +90,14 @@ class Modulus(Result):
 
     def __init__(self, loss: Loss, bound: Expr, metric: str) -> None:
         self.__dict__.update(loss=loss, bound=bound, metric=metric)
-        tree = loss.family.over(self._part, bound)
+        tree = loss.family.over(self.part, bound)
         values(tree)
         self.__dict__["assumptions"] = loss.family.assumptions_for(tree)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Modulus, (self.loss, self.bound, self.metric)
 
-    def _part(self, form: NormalForm, reach: Expr) -> NormalForm:
+    def part(self, form: NormalForm, reach: Expr) -> NormalForm:
         """The loss on the interval that counts."""
         part = within(form, reach)
         if not properties.is_convex(part):
@@ -106,7 +106,7 @@ class Modulus(Result):
         return curvature.clipped(part) if self.metric == "clipped" else part
 
     def _exactly(self, task: Callable[[NormalForm], Expr]) -> Expr:
-        return self.loss.family.exactly(lambda form, reach: task(self._part(form, reach)), self.bound)
+        return self.loss.family.exactly(lambda form, reach: task(self.part(form, reach)), self.bound)
 
     @cached_property
     def lipschitz(self) -> Expr:
@@ -136,7 +136,7 @@ class Modulus(Result):
     @cached_property
     def _tree(self) -> Tree[Expr]:
         def task(form: NormalForm, reach: Expr, distance: Expr) -> Expr:
-            return tidy(curvature.modulus_at(self._part(form, reach), distance), form.domain.sample, epsilon)
+            return tidy(curvature.modulus_at(self.part(form, reach), distance), form.domain.sample, epsilon)
 
         return self.loss.family.over(task, self.bound, epsilon)
 
@@ -161,7 +161,7 @@ class Modulus(Result):
     def _fixed(self) -> NormalForm:
         if free := sorted(symbol.name for symbol in symbols_of(self.bound)):
             raise PsiboundError(f"Numbers need a value for the bound. Give it first, with .subs({free[0]}=...).")
-        return self._part(self.loss.family.fixed_form, self.bound)
+        return self.part(self.loss.family.fixed_form, self.bound)
 
     def _value(self, distance: float) -> float:
         part, at = self._fixed, sp.Rational(distance) if distance < oo else oo
@@ -201,7 +201,7 @@ class Modulus(Result):
     @cached_property
     def _why_flat(self) -> list[Part]:
         def task(form: NormalForm, reach: Expr) -> tuple[Expr, Expr] | None:
-            return curvature.longest_straight(self._part(form, reach))
+            return curvature.longest_straight(self.part(form, reach))
 
         parts: list[Part] = []
         for condition, ends in cases(self.loss.family.over(task, self.bound)):

@@ -219,10 +219,10 @@ def _operate(node: Expr, operands: list[Expr], sign: int | None, low: Expr, high
     return node if tuple(operands) == node.args else build(node.func, *operands)
 
 
-def constant(expr: Expr, domain: Domain) -> Expr:
-    """An expression with no variable, in primitives."""
+def constant(expr: Expr, domain: Domain, margin: Expr = sp.S.Zero) -> Expr:
+    """An expression with no variable, or its value at one margin, in primitives."""
     try:
-        return _value_at(expr, sp.S.Zero, domain)
+        return _value_at(expr, margin, domain)
     except _NotReal as error:
         raise PsiboundError(
             f"{text(expr)} is not a real number: it {error.cause or 'has no case that applies'}."

@@ -4,16 +4,16 @@ from collections.abc import Callable
 
 from sympy import Expr, Rational, oo
 
-from ..certified.elementary import derivative
+from ..certified.elementary import derivative, substitute
 from ..certified.evaluate import BITS, ball, program
 from ..certified.germs import Expansion
 from ..certified.intervals import Interval, precision
 from ..certified.limits import expanded, limit
-from ..certified.signs import between
+from ..certified.signs import between, is_infinite
 from ..errors import PsiboundError, Undecided
 from ..notation.printing import text
 from ..symbols import alpha
-from .normal_form import NormalForm, Piece
+from .normal_form import NormalForm, Piece, overlay
 
 _PROBES = [side * Rational(2) ** k for k in range(-2, 6) for side in (1, -1)]
 
@@ -60,13 +60,30 @@ def never_falls(form: NormalForm) -> bool:
     return all(-1 not in jumps(form, point) for point in form.breakpoints) and _never_has_sign(form, 1, -1)
 
 
+def is_symmetric(form: NormalForm) -> bool:
+    """Whether φ(α) + φ(-α) is constant."""
+    domain, level = form.domain, 2 * form(Rational(0))
+    if any(domain.compare(form(point) + form(-point), level) for point in form.breakpoints):
+        return False
+    for a, b in overlay(list(form.pieces), list(form.mirror.pieces), domain):
+        # A sum that is not 0 at one point settles it; one that is 0 there for some parameters splits them off.
+        finite = [end + step for end, step in ((a.low, 1), (a.high, -1)) if not is_infinite(end)]
+        inner = sum(finite) / len(finite) if finite else Rational(1)
+        if domain.sign(substitute(rest := a.expr + b.expr - level, {alpha: inner})):
+            return False
+        if any(sign for _, sign in form.signs(a, rest)):
+            return False
+    return True
+
+
 def require_bounded_below(form: NormalForm, low: Expr = -oo, high: Expr = oo) -> None:
     for piece in form.within(low, high):
         for end, side in ((piece.low, 1), (piece.high, -1)):
             if not _is_bounded_below(form, piece, end, side):
                 raise PsiboundError(
                     f"The loss is unbounded below as the margin tends to {text(end)}, so the least conditional risk H "
-                    "is −∞ and there is no ψ-transform. Cut it off, as in max(0, ...)."
+                    "is −∞ and there is no ψ-transform. Cut it off, as in max(0, ...), or limit the scores with "
+                    "derive_psi(loss, bound=B)."
                 )
 
 

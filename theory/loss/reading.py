@@ -24,10 +24,14 @@ _MARGINS = re.compile(r"[xzXZ](_i)?")
 _OTHER_MARGINS = re.compile(r"(alpha|[uvtm])(_i)?")
 _SLACKS = re.compile(r"([ure]|xi|zeta)(_.*)?|slacks?|res|resid|residuals?|err|errors?")
 _PROBABILITIES = re.compile(r"([pqP]|eta|pi)(_.*)?|pt|phat|probs?|proba|probability|probabilities|y_proba?")
-_LABELS = re.compile(r"[yY](_[in]|_true)?|labels?|targets?")
+LABELS = re.compile(r"[yY](_[in]|_true)?|labels?|targets?")
 _SCORES = re.compile(
     r".*[(·].*|[fhF](_.*)?|fx|y_?hat(_i)?|y_(pred|score)|(score|logit|output|pred|prediction|input)s?|out"
 )
+_MANY_CLASSES = re.compile(
+    r"(?i)softmax|multi[-_ ]?class|categorical|crammer|weston|comp[-_ ]?sum|(\\sum|∑|Σ|max) ?_ ?\{? ?[cjky]\b|argmax"
+)
+MULTICLASS = "This is a multiclass loss, and psibound handles two classes only. Write its binary case in the margin."
 _MARGIN = sp.Dummy("margin", real=True)
 
 
@@ -94,6 +98,8 @@ def read_loss(spec: object, var: object = None, on: str | None = None, assume: o
         raise PsiboundError(f'on= is "margin", "slack", "probability" or "residual", not {on!r}.')
     if not isinstance(var, str | sp.Symbol | None):
         raise PsiboundError(f'var= is the name of a symbol, such as "z", not a {type(var).__name__}.')
+    if isinstance(spec, str) and _MANY_CLASSES.search(spec):
+        raise PsiboundError(MULTICLASS)
     wanted = None if var is None else canonical_name(str(var))
     given = read_assumptions(assume)
     name = _catalogue_name(spec, on) if isinstance(spec, str) else None
@@ -195,7 +201,7 @@ def _labelled_score(
     formula: Formula, symbols: dict[str, sp.Symbol], candidates: Collection[str], on: str | None
 ) -> _Variable | None:
     """Return the margin of a formula in a label and a score, such as y f(x), after checking that it has one."""
-    labels = [name for name in symbols if _LABELS.fullmatch(name)]
+    labels = [name for name in symbols if LABELS.fullmatch(name)]
     others = [name for name in candidates if name not in labels]
     tiers = (re.compile(r".*[(·].*"), _SCORES, _MARGINS, re.compile(r"[stuv](_i)?"))
     scores = next(filter(None, ([name for name in others if tier.fullmatch(name)] for tier in tiers)), [])

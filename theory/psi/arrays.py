@@ -47,12 +47,12 @@ def values(graph: Graph, weights: Floats) -> Floats:
 
 
 def inverses(graph: Graph, excesses: Floats) -> Floats:
-    result = np.ones(excesses.shape)
+    result = np.full(excesses.shape, graph.top)
     places = np.searchsorted(graph.levels, excesses)
     for i, (low, high) in enumerate(zip([0.0, *graph.levels], graph.levels, strict=False)):
         root = program(graph.root(i), epsilon)
         result[places == i] = _tabulate(root, graph.inverse, excesses[places == i], low, high, SAFETY)
-    return np.minimum(result, 1.0)
+    return np.minimum(result, graph.top)
 
 
 def risks(stretches: list[Stretch], weights: Floats) -> Floats:

@@ -6,8 +6,9 @@ Both are finite sets of points, so the same envelopes give a piecewise linear ψ
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 import sympy as sp
@@ -23,7 +24,8 @@ from ..symbols import alpha
 from .candidates import pareto
 from .curve import Point, Stretch
 from .envelope import envelope
-from .problem import ZERO, Contest, Problem, mirrored
+from .problem import Problem, mirrored
+from .target import ZERO
 from .transform import Transform
 
 ROUNDS = 24
@@ -35,11 +37,12 @@ Pair = tuple[Fraction, Fraction]
 
 def bracket(problem: Problem) -> tuple[Transform, Transform]:
     """Transforms whose ψ lie below and above the true one."""
-    above = _polygons(problem, ZERO, problem.bound)
-    below = tuple(map(mirrored, above)) if problem.is_symmetric else _polygons(problem, -problem.bound, ZERO)
-    hopeful, tried = (problem.contests_of(low, high) for low, high in zip(below, above, strict=True))
+    if problem.far is not None:
+        raise Undecided("The bound for a class needs the exact structure of ψ, which is out of reach.")
+    polygons = problem.for_each_action(partial(_polygons, problem), lambda pair: (mirrored(pair[0]), mirrored(pair[1])))
+    hopeful, tried = (problem.contests_of(list(envelopes)) for envelopes in zip(*polygons, strict=True))
     lower, upper = (
-        Transform(problem, [Contest(a.wrong, b.right) for a, b in zip(wrong, right, strict=True)])
+        Transform(problem, [replace(a, right=b.right) for a, b in zip(wrong, right, strict=True)])
         for wrong, right in ((hopeful, tried), (tried, hopeful))
     )
     return lower, upper

@@ -15,14 +15,19 @@ from ..certified.regions import Region
 from ..certified.signs import between, is_infinite
 from ..errors import PsiboundError, Undecided
 from ..loss.properties import never_rises, slopes
-from ..result import Equation, Maths, Part, Result
-from ..symbols import alpha, theta
+from ..result import Equation, Maths, Part, Result, listed
+from ..symbols import alpha, eta, theta
 from ..verdict import Verdict, truth
 from .curve import number
-from .problem import ZERO, Problem
+from .problem import Problem
 from .psi import Psi, derive_psi
+from .target import ZERO
 
 _LEFT, _RIGHT = Maths("φ′(0−)", r"\varphi'(0^-)"), Maths("φ′(0+)", r"\varphi'(0^+)")
+_SLOPES = Maths("L₊′", "L_+'"), Maths("L₋′", "L_-'")
+_BALANCE = Maths(
+    "L₊′ < 0 < L₋′ and η·L₊′ + (1 − η)·L₋′ = 0", r"L_+' < 0 < L_-' \text{ and } \eta L_+' + (1 - \eta) L_-' = 0"
+)
 _PSI = Maths("ψ(θ)", r"\psi(\theta)")
 
 
@@ -31,14 +36,16 @@ class _Finding(NamedTuple):
     reason: tuple[Part, ...]
 
 
-def calibration(loss: Any, assume: Any = None) -> Verdict:
+def calibration(loss: Any, assume: Any = None, **options: Any) -> Verdict:
     """Prove or refute that a loss is classification-calibrated.
 
     Parameters
     ----------
-    loss : Loss, or anything that `Loss` takes
+    loss : Loss, anything that `Loss` takes, a pair of partial losses, or a Psi
     assume : str or list of str, optional
         What is known of the parameters.
+    **options
+        Those of `derive_psi`, such as `cost`.
 
     Examples
     --------
@@ -48,7 +55,7 @@ def calibration(loss: Any, assume: Any = None) -> Verdict:
     >>> pb.calibration("max(0, 1 - z, 1 - k*z)", assume="k >= 1").condition
     Eq(k, 1)
     """
-    psi = derive_psi(loss, assume)
+    psi = loss if isinstance(loss, Psi) else derive_psi(loss, assume, **options)
     tree = _findings(psi)
     try:
         findings = values(tree)
@@ -68,7 +75,7 @@ def condition_of(psi: Psi) -> Boolean | None:
 
 
 def _findings(psi: Psi) -> Tree[_Finding]:
-    return psi.loss.family.explore(lambda region: _examine(psi, region))
+    return psi.family.explore(lambda region: _examine(psi, region))
 
 
 def _condition(tree: Tree[_Finding]) -> Boolean:
@@ -89,6 +96,28 @@ def _reason(findings: list[_Finding], condition: Boolean) -> tuple[Part, ...]:
 
 def _examine(psi: Psi, region: Region) -> _Finding:
     problem = psi.problem(region)
+    quick = _at_zero(problem, region) if psi.question.is_classical else _at_threshold(problem, region)
+    return quick or _by_transform(psi, region)
+
+
+def _at_threshold(problem: Problem, region: Region) -> _Finding | None:
+    """Convex partial losses with derivatives at the threshold: it must be the one best score where η is critical."""
+    target = problem.target
+    if target.reject is not None or not problem.is_convex:
+        return None
+    (positive, right), (negative, other) = (
+        slopes(f, target.threshold) for f in (problem.on_positive, problem.on_negative)
+    )
+    if region.compare(positive, right) or region.compare(negative, other):
+        return None
+    critical = target.observed(target.mistakes[0].start)
+    holds = region.less(positive, ZERO, negative) and not region.sign(critical * positive + (1 - critical) * negative)
+    shown = (Equation(name, number(slope, region)) for name, slope in zip(_SLOPES, (positive, negative), strict=True))
+    lead = "Both partial losses are convex, so it needs ", _BALANCE, " at the threshold, with "
+    return _Finding(holds, (*lead, Equation(eta, number(critical, region)), ". Here ", *listed(shown, " and "), "."))
+
+
+def _at_zero(problem: Problem, region: Region) -> _Finding | None:
     left, right = (number(slope, region) for slope in slopes(problem.on_positive, ZERO))
     shown = (Equation(_LEFT, left), " and ", Equation(_RIGHT, right))
     smooth = not is_infinite(left) and region.compare(left, right) == 0
@@ -102,6 +131,10 @@ def _examine(psi: Psi, region: Region) -> _Finding:
         if descends and (never_rises(problem.on_positive) or _prefers_the_right_sign(problem)):
             lead = "The loss is smaller at each positive margin than at its negative, and it falls at 0: "
             return _Finding(True, (lead, *shown, "."))
+    return None
+
+
+def _by_transform(psi: Psi, region: Region) -> _Finding:
     flat = psi.transform(region).flat_until
     if flat == 0:
         return _Finding(True, ("Its transform was derived, and ", _PSI, " is positive for every positive ", theta, "."))
@@ -139,9 +172,7 @@ def _counterexample(psi: Psi, tree: Tree[_Finding]) -> Result | None:
             at = dict(region.sample)
             with suppress(PsiboundError):
                 failing = (
-                    psi.subs(**{p.name: region.fix(p).xreplace(at) for p in psi.loss.parameters})
-                    if psi.loss.parameters
-                    else psi
+                    psi.subs(**{p.name: region.fix(p).xreplace(at) for p in psi.parameters}) if psi.parameters else psi
                 )
                 flat = failing.transform(Region()).flat_until
                 return failing.witness(flat if flat.is_Rational else between(ZERO, flat))

@@ -17,13 +17,14 @@ from ..certified.evaluate import PRECISIONS, sign_at
 from ..certified.implicit import approximate
 from ..certified.signs import is_zero
 from ..certified.solve import Span
-from ..errors import Undecided
+from ..errors import PsiboundError, Undecided
+from ..loss.loss import Loss
 from ..result import Equation, Maths, Result, Row, row
 from ..symbols import theta
 from .curve import number
-from .problem import ONE, ZERO
 from .psi import Psi, derive_psi
 from .steps import described_range
+from .target import ONE, ZERO
 
 _SLIVER = sp.Rational(1, 10**6)
 _NAMES = {1: "first", -1: "second", 0: "equal", None: "undecided"}
@@ -101,6 +102,8 @@ def compare(first: Any, second: Any) -> Comparison:
 
 
 def _scale(psi: Psi) -> Expr:
+    if psi.question.given.keys() - {"bound", "far"} or not isinstance(psi.loss, Loss):
+        raise PsiboundError("compare is for margin losses and the 0-1 risk. Use check_claim for other transforms.")
     transform = psi.decided()
     least = transform.best[0][-1].source.at(ONE, transform.domain).positive
     return number(psi.loss.family.fixed_form(ZERO) - least, transform.domain)

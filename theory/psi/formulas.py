@@ -11,18 +11,19 @@ from sympy import Expr
 from sympy.logic.boolalg import Boolean
 
 from ..certified.cases import by_cases, same_number
-from ..certified.elementary import derivative, substitute, symbols_of
+from ..certified.elementary import DEFINITIONS, derivative, nodes_of, substitute, symbols_of
 from ..certified.evaluate import BITS, ball
 from ..certified.implicit import is_implicit
 from ..certified.intervals import precision
 from ..certified.regions import Region
-from ..certified.signs import Domain, is_infinite, is_zero
+from ..certified.signs import Domain, is_infinite, is_zero, nearby_rational
 from ..certified.solve import Span
-from ..certified.tidy import tidy
+from ..certified.tidy import cost, tidy
+from ..errors import Undecided
 from ..symbols import alpha, epsilon, eta, theta
 from .closed_form import closed_inverse
 from .curve import Arc, Source, Stretch, number
-from .problem import ONE, ZERO, mirrored
+from .target import ZERO
 from .transform import Transform, is_straight, written
 
 Pieces = tuple[tuple[Expr, Expr], ...]
@@ -36,7 +37,10 @@ def psi_pieces(transform: Transform) -> Pieces:
 
 
 def tilde_pieces(transform: Transform) -> Pieces:
-    return _joined([(gap.span.high, gap.expr) for gap in transform.gaps[0]])
+    gaps = [gap for run in transform.lowest for gap in run]
+    if any(transform.domain.compare(a.span.high, b.span.low) for a, b in pairwise(gaps)):
+        raise Undecided("which mistake is the cheapest was not settled")
+    return _joined([(gap.span.high, gap.expr) for gap in gaps])
 
 
 def inverse_pieces(transform: Transform) -> Pieces | None:
@@ -51,21 +55,21 @@ def inverse_pieces(transform: Transform) -> Pieces | None:
             if (inverse := closed_inverse(segment.expr, scores, levels)) is None:
                 return None
             pieces.append((segment.last, inverse))
-    return _joined(pieces) or ((sp.oo, ONE),)
+    return _joined(pieces) or ((sp.oo, transform.top),)
 
 
-def in_eta(halves: list[list[Stretch]], part: Callable[[Source], Expr], domain: Domain) -> Pieces:
-    """A property of the minimiser as a function of η, from its stretches in each contest."""
+def in_eta(stretches: list[Stretch], part: Callable[[Source], Expr], domain: Domain) -> Pieces:
+    """A property of the minimiser as a function of η."""
     pieces: list[tuple[Expr, Expr]] = []
-    for stretch in reversed([*mirrored(halves[-1]), *halves[0]]):
+    for stretch in reversed(stretches):
         span = Span(eta, number((1 + stretch.low) / 2, domain), number((1 + stretch.high) / 2, domain), domain)
         expr = substitute(part(stretch.source), {theta: 2 * eta - 1})
-        if not (pieces and _extends(pieces[-1][1], expr, span)):
+        if not (pieces and extends(pieces[-1][1], expr, span)):
             pieces.append((span.high, written(expr, span)))
     return tuple(reversed(pieces))
 
 
-def _extends(known: Expr, expr: Expr, span: Span) -> bool:
+def extends(known: Expr, expr: Expr, span: Span) -> bool:
     """Whether a formula of the neighbouring piece is right on this one too."""
     if is_infinite(known) or is_infinite(expr) or is_implicit(known) or is_implicit(expr):
         return known == expr
@@ -101,7 +105,7 @@ def agree_in(x: sp.Symbol) -> Callable[[Pieces | None, Pieces | None, Region], b
 
 
 def _same(general: Expr, special: Expr, span: Span, region: Region) -> bool:
-    return _extends(region.fix(general), region.fix(special), span)
+    return extends(region.fix(general), region.fix(special), span)
 
 
 def formula(options: list[tuple[Boolean, Pieces]], x: sp.Symbol, extreme: type | None = None) -> Expr | None:
@@ -130,7 +134,7 @@ class Parametric(NamedTuple):
 
     The parameter is the best score `alpha`, or `theta` itself where ψ is straight. Where the best wrong score moves
     too, it appears as a second symbol, and `constraint` ties it to the first. Where it does not, `H_minus` is its
-    risk, in θ.
+    risk, in θ. Where η is too low for the wrong action, both scores are negated.
     """
 
     parameter: sp.Symbol
@@ -150,21 +154,60 @@ def parametric(transform: Transform) -> tuple[Parametric, ...]:
             parts.append(Parametric(theta, segment.low, segment.high, theta, segment.expr))
             continue
         weight, point = gap.best.along(alpha)
-        low, high = (number(gap.best.at(end, domain).score, domain) for end in (segment.low, segment.high))
+        ends, contest = (gap.weight(segment.low), gap.weight(segment.high)), gap.contest
+        low, high = (number(gap.best.at(end, domain).score, domain) for end in ends)
         at = domain.inside(alpha, *(low, high)[:: gap.best.branch.direction])
         weight = tidy(weight, at, alpha)
+        regret = weight if contest.weight(theta) == theta else tidy((weight - contest.origin) / contest.rate, at, alpha)
         if isinstance(gap.wrong, Arc):
             other, rival = gap.wrong.along(WRONG)
             gain = substitute(rival.risk - point.risk, {theta: weight})
-            first, last = (gap.wrong.at(end, domain).score for end in (segment.low, segment.high))
+            first, last = (gap.wrong.at(end, domain).score for end in ends)
             least, most = (first, last)[:: gap.wrong.branch.direction]
             ties = (
                 sp.Eq(other, weight, evaluate=False),
                 sp.Le(least, WRONG, evaluate=False),
                 sp.Le(WRONG, most, evaluate=False),
             )
-            parts.append(Parametric(alpha, low, high, weight, gain, sp.And(*ties)))
+            parts.append(Parametric(alpha, low, high, regret, gain, sp.And(*ties)))
         else:
             gain = tidy(substitute(gap.wrong.risk - point.risk, {theta: weight}), at, alpha)
-            parts.append(Parametric(alpha, low, high, weight, gain, H_minus=written(gap.wrong.risk, gap.span)))
+            parts.append(
+                Parametric(alpha, low, high, regret, gain, H_minus=written(gap.in_regret(gap.wrong.risk), gap.span))
+            )
     return tuple(parts)
+
+
+def readable(expr: Expr, x: sp.Symbol) -> Expr:
+    """Straight pieces as a + b·x, and constants in a bound B as the hyperbolic functions of it that they are."""
+    if isinstance(expr, sp.Piecewise | sp.Max | sp.Min):
+        return expr.func(*(readable(part, x) for part in expr.args), evaluate=False)
+    if expr.is_Relational:
+        return expr.func(expr.lhs, _hyperbolic(expr.rhs), evaluate=False)
+    if not isinstance(expr, Expr):
+        return expr.func(*(readable(part, x) for part in expr.args)) if expr.args else expr
+    if x in symbols_of(slope := derivative(expr, x)) or not symbols_of(expr) - {x}:
+        return expr
+    parts = (sp.expand(part) for part in (substitute(expr, {x: ZERO}), slope))
+    start, slope = (_hyperbolic(min(part, sp.factor(part), key=cost)) for part in parts)
+    return start + slope * x
+
+
+def _hyperbolic(expr: Expr) -> Expr:
+    """p + q·tanh(u/2), or the like with rational p and q, if that is the same function of u."""
+    nodes = [node for node in nodes_of(expr) if node.func is sp.exp and symbols_of(node)]
+    if (
+        not nodes
+        or len(nodes_of(expr)) > 60
+        or not all(node.args[0].is_Mul or node.args[0].is_Symbol for node in nodes)
+    ):
+        return expr
+    u = min((node.args[0] * (-1 if node.args[0].could_extract_minus_sign() else 1) for node in nodes), key=cost)
+    at = tuple((symbol, sp.Rational(3, 7)) for symbol in symbols_of(expr))
+    symbol = min(symbols_of(u), key=str)
+    for shown in (sp.tanh(u / 2), sp.tanh(u), sp.sinh(u), sp.cosh(u), sp.log(sp.cosh(u / 2))):
+        plain = shown.replace(lambda e: e.func in DEFINITIONS, lambda e: DEFINITIONS[e.func](*e.args))
+        q = nearby_rational(derivative(expr, symbol) / derivative(plain, symbol), at)
+        if q and (p := nearby_rational(expr - q * plain, at)) is not None and is_zero(expr - p - q * plain, at):
+            return p + q * shown
+    return expr

@@ -27,7 +27,7 @@ FLOAT_BITS = 60
 
 @dataclass(frozen=True, eq=False)
 class Graph:
-    """A continuous function on [0, 1] that is 0 at first, if at all, and then rises strictly."""
+    """A continuous function from 0 to `top` that is 0 at first, if at all, and then rises strictly."""
 
     segments: list[Segment]
 
@@ -35,6 +35,10 @@ class Graph:
     def edges(self) -> list[float]:
         """For each segment, the last float in it."""
         return [float_below(refine(partial(ball, segment.high), 2 * FLOAT_BITS)) for segment in self.segments]
+
+    @cached_property
+    def top(self) -> float:
+        return float_above(refine(partial(ball, self.segments[-1].high), 2 * FLOAT_BITS))
 
     @cached_property
     def levels(self) -> list[float]:
@@ -83,13 +87,13 @@ class Graph:
         """The largest θ whose value is at most `excess`, rounded up."""
         i = bisect_left(self.levels, excess)
         if i == len(self.segments):
-            return 1.0
+            return self.top
         segment = self.segments[i]
         if excess == 0 or (excess == self.levels[i] and segment.last == sp.Rational(excess)):
             flat = [s.high for s in self.segments if s.last == sp.Rational(excess)]
-            return min(1.0, float_above(refine(partial(ball, flat[-1]), FLOAT_BITS))) if flat else 0.0
+            return min(self.top, float_above(refine(partial(ball, flat[-1]), FLOAT_BITS))) if flat else 0.0
         root = program(self.root(i), epsilon)
-        above = min(1.0, float_above(refine(lambda: root(arb(excess)), FLOAT_BITS)))
+        above = min(self.top, float_above(refine(lambda: root(arb(excess)), FLOAT_BITS)))
         with precision(BITS):
             return below if self.at(below := math.nextafter(above, 0)) >= arb(excess) else above
 
@@ -100,7 +104,11 @@ class Graph:
             def gap() -> arb:
                 mass = ball(constant) * arb(risk) ** ball(exponent)
                 weight = arb(risk) / mass
-                return arb(1) if weight > 1 else mass * self.at(min(1.0, float_below(weight))) - arb(excess)
+                return (
+                    arb(1)
+                    if weight > self.top
+                    else mass * self.at(min(self.edges[-1], float_below(weight))) - arb(excess)
+                )
 
             return bool(refine(gap, 4) > 0)
 

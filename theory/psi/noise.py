@@ -8,7 +8,7 @@ from sympy import Expr
 from ..certified.signs import Domain
 from ..errors import PsiboundError
 from ..loss.family import positive
-from .problem import ONE
+from .target import ONE
 
 
 @dataclass(frozen=True, init=False)

@@ -1,12 +1,13 @@
-"""What the engine is given: a loss for each label, and an interval of scores. A margin loss is the symmetric case."""
+"""What the engine is given: a loss for each label, an interval of scores, and a target risk."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial, reduce
 from itertools import pairwise
+from typing import TypeVar
 
-import sympy as sp
 from sympy import Expr, oo
 
 from ..certified.elementary import derivative
@@ -15,37 +16,60 @@ from ..certified.signs import Domain, is_infinite
 from ..certified.stable import decaying
 from ..errors import Undecided
 from ..loss.normal_form import NormalForm, Piece, overlay
-from ..loss.properties import is_convex, require_bounded_below
+from ..loss.properties import extreme, is_convex, require_bounded_below
 from ..symbols import alpha
-from .curve import Path, Point, Stretch
-from .envelope import envelope, restricted
+from .curve import Path, Point, Stretch, number
+from .envelope import envelope, lower, restricted
+from .target import ONE, ZERO, Mistake, Target
 
-ZERO, ONE = sp.S.Zero, sp.S.One
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
 class Contest:
-    """For θ = 2η - 1 in [0, 1]: the minimisers of the risk among scores of the wrong sign, and of the right one."""
+    """The minimisers of the risk among the scores of a wrong action, and among the others, where it is a mistake.
+
+    The weight 2η - 1 of the observed labels is `origin` + `rate`·θ, and rises with the regret θ: a mistake at which η
+    is too low is seen in the mirror.
+    """
 
     wrong: list[Stretch]
     right: list[Stretch]
+    mistake: Mistake
+    origin: Expr
+    rate: Expr
+
+    def weight(self, regret: Expr) -> Expr:
+        return self.origin + self.rate * regret
+
+    def regret(self, weight: Expr, domain: Domain) -> Expr:
+        if (self.origin, self.rate) == (0, 1):
+            return weight
+        ends = {self.wrong[0].low: self.mistake.low, self.wrong[-1].high: self.mistake.high}
+        return ends[weight] if weight in ends else number((weight - self.origin) / self.rate, domain)
 
 
 @dataclass(frozen=True)
 class Problem:
-    """Scores lie in [-bound, bound]. A score of 0 counts as the wrong sign for either label."""
+    """Scores lie in [-bound, bound]. A score at a threshold counts as whichever action is wrong.
+
+    With `far`, the bound differs from input to input, and is at most that.
+    """
 
     on_positive: NormalForm
     on_negative: NormalForm
     bound: Expr = oo
+    target: Target = field(default_factory=Target)
+    far: Expr | None = None
 
     @staticmethod
     def of_margin(form: NormalForm, bound: Expr = oo) -> Problem:
         return Problem(form, form.mirror, bound)
 
     def __post_init__(self) -> None:
+        self.target.check(self.domain, self.bound)
         for form in self._forms:
-            require_bounded_below(form, -self.bound, self.bound)
+            require_bounded_below(form, -(self.far or self.bound), self.far or self.bound)
 
     @property
     def domain(self) -> Domain:
@@ -73,16 +97,52 @@ class Problem:
     def pieces(self, low: Expr, high: Expr) -> list[tuple[Piece, Piece]]:
         return list(overlay(self.on_positive.within(low, high), list(self.on_negative.pieces), self.domain))
 
+    @property
+    def actions(self) -> list[tuple[Expr, Expr]]:
+        """The interval of scores of each action."""
+        return list(pairwise([-self.bound, *self.target.cuts, self.bound]))
+
+    def for_each_action(self, task: Callable[[Expr, Expr], Value], mirror: Callable[[Value], Value]) -> list[Value]:
+        _, *others = self.actions
+        found = [task(*ends) for ends in others]
+        is_mirrored = self.is_symmetric and self.actions[0][1] == -self.actions[-1][0]
+        return [mirror(found[-1]) if is_mirrored else task(*self.actions[0]), *found]
+
+    @cached_property
+    def envelopes(self) -> list[list[Stretch]]:
+        """For each action, the minimiser among its scores, for every weight from -1 to 1."""
+        return self.for_each_action(self._envelope, mirrored)
+
     @cached_property
     def contests(self) -> list[Contest]:
-        """One for η above 1/2 and, unless the problem is symmetric, one for η below it, seen in the mirror."""
-        above = self._envelope(ZERO, self.bound)
-        below = mirrored(above) if self.is_symmetric else self._envelope(-self.bound, ZERO)
-        return self.contests_of(below, above)
+        contests = self.contests_of(self.envelopes)
+        if self.far is None or self._least_bound_is_worst(contests[0]):
+            return contests
+        return self.contests_of([self._envelope(-self.far, ZERO), self.envelopes[1]])
 
-    def contests_of(self, below: list[Stretch], above: list[Stretch]) -> list[Contest]:
-        pairs = [(below, above)] if self.is_symmetric else [(below, above), (mirrored(above), mirrored(below))]
-        return [Contest(*(restricted(half, ZERO, ONE, self.domain) for half in pair)) for pair in pairs]
+    def _least_bound_is_worst(self, contest: Contest) -> bool:
+        """A wrong score -b beyond the least bound loses θ·(φ(-b) - φ(b)) to b, which may be above the chord of ψ."""
+        domain = self.domain
+        if self.far is None or self.is_convex or not domain.less(self.bound, self.far):
+            return True
+        wrong, right = (half[-1].source.at(ONE, domain).positive for half in (contest.wrong, contest.right))
+        pairs = self.pieces(self.bound, self.far)
+        gains = NormalForm(tuple(replace(a, expr=b.expr - a.expr, home=None) for a, b in pairs), (), domain)
+        at_points = (2 * self.point(a.high).odd for a, _ in pairs)
+        return not domain.less(domain.min(extreme(gains, lambda piece: piece.expr, -1), *at_points), wrong - right)
+
+    def contests_of(self, envelopes: list[list[Stretch]]) -> list[Contest]:
+        target, domain, contests = self.target, self.domain, []
+        for mistake in target.mistakes:
+            if mistake.side < 0 and self.is_symmetric and target.is_symmetric:
+                continue
+            origin = number(mistake.side * (2 * target.observed(mistake.start) - 1), domain)
+            rate = 2 * (1 - sum(target.flips)) * mistake.rate
+            ends = [number(origin + rate * end, domain) for end in (mistake.low, mistake.high)]
+            halves = [restricted(e if mistake.side > 0 else mirrored(e), ends[0], ends[1], domain) for e in envelopes]
+            wrong = halves.pop(mistake.action)
+            contests.append(Contest(wrong, reduce(partial(lower, domain=domain), halves), mistake, origin, rate))
+        return contests
 
     def _envelope(self, low: Expr, high: Expr) -> list[Stretch]:
         pairs = self.pieces(low, high)

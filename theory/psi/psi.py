@@ -15,8 +15,7 @@ from ..certified.cases import Agree, by_cases, cases, equal, same_number
 from ..certified.regions import Region
 from ..certified.signs import Domain
 from ..errors import PsiboundError, Undecided
-from ..loss.family import exact
-from ..loss.loss import Loss
+from ..loss.family import Family, exact
 from ..result import Result, Row
 from ..symbols import epsilon, eta, theta
 from . import formulas, series
@@ -24,7 +23,9 @@ from .curve import Source
 from .formulas import Parametric, Pieces
 from .graph import Graph
 from .noise import Tsybakov
-from .problem import ONE, Problem, mirrored
+from .problem import Problem
+from .question import Question
+from .target import ONE
 from .transform import Transform
 from .witness import Witness, witness
 
@@ -39,15 +40,38 @@ MAX_DIGITS = 5000
 MAX_SERIES = 24
 
 
-def derive_psi(loss: Any, assume: Any = None) -> Psi:
+def derive_psi(
+    loss: Any,
+    assume: Any = None,
+    *,
+    bound: Any = None,
+    cost: Any = None,
+    label_noise: Any = None,
+    reject: Any = None,
+    threshold: Any = None,
+    var: Any = None,
+    on: str | None = None,
+) -> Psi:
     """The largest convex ψ with ψ(R(f) - R*) ≤ R_φ(f) - R_φ* for every distribution and every f.
 
     Parameters
     ----------
-    loss : Loss, or anything that `Loss` takes
-        It must be bounded below. It need not be convex or continuous.
+    loss : Loss, anything that `Loss` takes, or a pair of partial losses of the score
+        It must be bounded below on the scores. It need not be convex or continuous.
     assume : str or list of str, optional
         What is known of the parameters, such as ``"0 <= s <= 1"``. Those not mentioned are positive.
+    bound : number, symbol, LinearClass or ReluNetwork, optional
+        Limit the scores to [-bound, bound], or to those of the class.
+    cost : number or symbol, optional
+        R is then the mean cost, where a false positive costs this, and a false negative 1 less this.
+    label_noise : number or symbol, or a pair of them, optional
+        The chance that a label is flipped, or a positive and a negative one. R_φ is under the noise, and R is not.
+    reject : number or symbol, optional
+        The cost of rejecting, which scores of size at most the threshold do.
+    threshold : number or symbol, optional
+        By default 0, or `reject_threshold`. For a loss of the probability it is a probability.
+    var, on
+        As for `Loss`.
 
     Examples
     --------
@@ -58,7 +82,12 @@ def derive_psi(loss: Any, assume: Any = None) -> Psi:
     >>> psi(0.6), psi.enclose("0.5", digits=5)
     (0.19999999999999998, (13397/100000, 6699/50000))
     """
-    return Psi(Loss(loss, assume=assume))
+    if reject is not None and threshold is None:
+        from .link import reject_threshold
+
+        threshold = reject_threshold(loss, reject, assume, var=var, on=on)
+    options = {"bound": bound, "cost": cost, "label_noise": label_noise, "reject": reject, "threshold": threshold}
+    return Psi(Question.of(loss, assume, var, on, **options))
 
 
 class Growth(NamedTuple):
@@ -69,41 +98,58 @@ class Growth(NamedTuple):
 
 
 class Psi(Result):
-    """The ψ-transform of a loss. Formulas are for θ in [0, 1], and are None where no closed form was found.
+    """The ψ-transform of a loss. Formulas are for θ from 0 to `top`, and are None where no closed form was found.
 
     Attributes
     ----------
-    loss : Loss
+    loss : Loss, or a pair of partial losses
     assumptions : tuple
         What the parameters satisfy: what was assumed, and what the loss needs to be real and bounded below.
     """
 
-    loss: Loss
+    question: Question
     assumptions: tuple[Boolean, ...]
     _problems: dict[Any, Problem]
     _transforms: dict[Any, Transform | Undecided]
 
-    def __init__(self, loss: Loss) -> None:
-        if loss.on == "residual":
-            raise PsiboundError("ψ and calibration are about classification, and this is a loss of the residual.")
-        self.__dict__.update(loss=loss, _problems={}, _transforms={})
-        tree = loss.family.explore(self.problem)
-        if not loss.parameters:
+    def __init__(self, question: Question) -> None:
+        self.__dict__.update(question=question, _problems={}, _transforms={})
+        tree = self.family.explore(self.problem)
+        if not self.parameters:
             cases(tree)
-        self.__dict__["assumptions"] = loss.family.assumptions_for(tree)
+        self.__dict__["assumptions"] = self.family.assumptions_for(tree)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Psi, (self.loss,)
+        return Psi, (self.question,)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Psi) and self.loss == other.loss
+        return isinstance(other, Psi) and self.question == other.question
 
     def __hash__(self) -> int:
-        return hash(self.loss)
+        return hash(self.question)
+
+    @property
+    def loss(self) -> Any:
+        return self.question.loss
+
+    @property
+    def family(self) -> Family:
+        return self.question.family
+
+    @property
+    def parameters(self) -> tuple[sp.Symbol, ...]:
+        """Those of the loss, and the symbols in the options."""
+        return self.family.symbols
+
+    @property
+    def top(self) -> Expr:
+        """The largest excess: 1, or with unequal costs the larger of them."""
+        cost = self.question.given.get("cost")
+        return ONE if cost is None else sp.Max(cost, 1 - cost)
 
     def problem(self, region: Region) -> Problem:
         if region.key not in self._problems:
-            self._problems[region.key] = Problem.of_margin(self.loss.family.form(region))
+            self._problems[region.key] = self.question.problem(region)
         return self._problems[region.key]
 
     def transform(self, region: Region) -> Transform:
@@ -119,7 +165,7 @@ class Psi(Result):
 
     def cases(self, task: Callable[[Transform], Value], agree: Agree[Value] = equal) -> list[tuple[Boolean, Value]]:
         """Something of the transform, in as few cases of the parameters as can be."""
-        return cases(self.loss.family.explore(lambda region: task(self.transform(region))), agree)
+        return cases(self.family.explore(lambda region: task(self.transform(region))), agree)
 
     @cached_property
     def undecided(self) -> str | None:
@@ -138,15 +184,15 @@ class Psi(Result):
 
     def _in_eta(self, part: Callable[[Source], Expr], wrong: bool, extreme: type | None = None) -> Expr | None:
         def pieces(transform: Transform) -> Pieces:
-            halves = [contest.wrong for contest in transform.contests] if wrong else transform.best
-            return formulas.in_eta(halves, part, transform.domain)
+            return formulas.in_eta(transform.least(wrong), part, transform.domain)
 
         return self._formula(pieces, eta, extreme)
 
     @cached_property
     def expr(self) -> Expr | None:
         """ψ, in `theta`. At θ = 1 it may need a limit, as 0·log 0 does."""
-        return self._formula(formulas.psi_pieces, theta, sp.Max)
+        expr = self._formula(formulas.psi_pieces, theta, sp.Max)
+        return expr if expr is None or self.question.is_classical else formulas.readable(expr, theta)
 
     @cached_property
     def tilde(self) -> Expr | None:
@@ -209,12 +255,12 @@ class Psi(Result):
 
     def subs(self, **values: Any) -> Psi:
         """ψ at given values of some parameters. Values outside the assumptions are refused."""
-        return Psi(self.loss.subs(**values))
+        return Psi(self.question.subs(values))
 
     @cached_property
     def _graphs(self) -> tuple[Graph, Graph]:
         """Functions below and above ψ. They are one and the same unless it is undecided."""
-        self.loss.family.require_values()
+        self.family.require_values()
         if self.undecided is None:
             return (graph := Graph(self.transform(Region()).segments)), graph
         from .bracket import bracket
@@ -224,7 +270,7 @@ class Psi(Result):
 
     def decided(self) -> Transform:
         """The transform of a loss that has no parameters left."""
-        self.loss.family.require_values()
+        self.family.require_values()
         if self.undecided:
             raise Undecided(
                 f"ψ is undecided: {self.undecided}. Its true bounds are in .enclose(θ) and .inverse(excess)."
@@ -238,9 +284,9 @@ class Psi(Result):
 
         self.decided()
         weights = abs(as_floats(thetas, "Values of θ"))
-        if (weights > 1).any():
-            raise _outside(f"one has size {weights.max()}")
-        return elementwise(partial(values, self._graphs[0]), weights)
+        if (weights > (graph := self._graphs[0]).top * (1 + 2e-16 * (graph.top < 1))).any():
+            raise _outside(f"one has size {weights.max()}", self.top)
+        return elementwise(partial(values, graph), weights.clip(max=graph.edges[-1]))
 
     def least_risk(self, etas: ArrayLike, wrong_sign: bool = False) -> Floats | float:
         """H at each η, or H⁻ if `wrong_sign`, whether or not they have a closed form."""
@@ -250,14 +296,13 @@ class Psi(Result):
         transform, weights = self.decided(), 2 * as_floats(etas, "Values of η") - 1
         if (abs(weights) > 1).any():
             raise PsiboundError("η is a probability, so it lies in [0, 1].")
-        halves = [contest.wrong for contest in transform.contests] if wrong_sign else transform.best
-        return elementwise(partial(risks, [*mirrored(halves[-1]), *halves[0]]), weights)
+        return elementwise(partial(risks, transform.least(wrong_sign)), weights)
 
     def enclose(self, theta: Any, digits: int = 20) -> tuple[sp.Rational, sp.Rational]:
         """Rationals with low ≤ ψ(θ) ≤ high, proved, to so many significant digits. θ is read exactly."""
         if not isinstance(digits, Integral) or not 1 <= digits <= MAX_DIGITS:
             raise PsiboundError(f"digits is a whole number from 1 to {MAX_DIGITS}, not {digits!r}.")
-        weight, (lower, upper) = _weight(theta), self._graphs
+        (lower, upper), weight = self._graphs, _weight(theta, self.top)
         return lower.bound(weight, int(digits), up=False), upper.bound(weight, int(digits), up=True)
 
     def inverse(self, excess: ArrayLike) -> Floats | float:
@@ -284,7 +329,8 @@ class Psi(Result):
 
     def witness(self, theta: Any, tolerance: float = 1e-9) -> Witness:
         """A distribution and a classifier with R - R* = θ, whose surrogate excess is within `tolerance` of ψ(θ)."""
-        if not (weight := _weight(theta)).is_Rational or not float(exact(tolerance)) >= 1e-200:
+        self.family.require_values()
+        if not (weight := _weight(theta, self.top)).is_Rational or not float(exact(tolerance)) >= 1e-200:
             raise PsiboundError("A witness needs a rational θ, and a tolerance of at least 1e-200.")
         return witness(self.decided(), weight, float(exact(tolerance)), self.heading())
 
@@ -295,7 +341,7 @@ class Psi(Result):
         return Steps(self)
 
     def heading(self) -> list[Row]:
-        return self.loss.heading(self.assumptions)
+        return self.question.heading(self.assumptions)
 
     def rows(self) -> list[Row]:
         from .steps import overview
@@ -303,13 +349,13 @@ class Psi(Result):
         return overview(self)
 
 
-def _outside(found: str) -> PsiboundError:
-    return PsiboundError(f"θ is an excess 0-1 risk, or 2η - 1, so it lies in [-1, 1]; but {found}.")
+def _outside(found: str, top: Expr) -> PsiboundError:
+    return PsiboundError(f"θ is an excess 0-1 risk, or 2η - 1, so it lies in [-{top}, {top}]; but {found}.")
 
 
-def _weight(value: Any) -> Expr:
+def _weight(value: Any, top: Expr) -> Expr:
     number = exact(value)
     size = Domain().sign(number) * number
-    if Domain().less(ONE, size):
-        raise _outside(f"it is {value}")
+    if Domain().less(top, size):
+        raise _outside(f"it is {value}", top)
     return size

@@ -20,7 +20,7 @@ from ..certified.signs import Domain, is_zero
 from ..errors import Undecided
 from ..symbols import alpha
 from .curve import Arc, Source, number
-from .problem import ONE, ZERO
+from .target import ONE, ZERO
 from .transform import Transform, is_straight
 
 Terms = tuple[tuple[Expr, Expr], ...]
@@ -37,8 +37,8 @@ def series(transform: Transform, order: int) -> Terms:
         sums[ONE] = segment.last / segment.high
     else:
         for side, source in ((1, segment.gap.best), (-1, segment.gap.wrong)):
-            for power, coefficient in _odd_part(source, order - 1, domain):
-                sums[power + 1] += side * coefficient / (power + 1)
+            for power, coefficient in _odd_part(source, segment.gap.weights[0], order - 1, domain):
+                sums[power + 1] += side * coefficient * segment.gap.contest.rate ** (power + 1) / (power + 1)
     powers = [power for power in domain.ordered(list(sums)) if domain.less(power, sp.Integer(order))]
     return tuple((power, number(sums[power], domain)) for power in powers if not is_zero(sums[power], domain.sample))
 
@@ -53,9 +53,9 @@ def leading_term(transform: Transform) -> Terms:
     raise Undecided(f"ψ is positive, but smaller than θ^{MAX_ORDER} near 0.")
 
 
-def _odd_part(source: Source, order: int, domain: Domain) -> list[tuple[Expr, Expr]]:
-    """The terms of o(θ) below θ**order."""
-    start = source.at(ZERO, domain)
+def _odd_part(source: Source, origin: Expr, order: int, domain: Domain) -> list[tuple[Expr, Expr]]:
+    """The terms of o, in powers of the weight's distance from the origin, below the given order."""
+    start = source.at(origin, domain)
     if not isinstance(source, Arc):
         return [(ZERO, start.odd)]
     weight, point = source.along(alpha)
@@ -63,7 +63,7 @@ def _odd_part(source: Source, order: int, domain: Domain) -> list[tuple[Expr, Ex
         try:
             with precision(BITS):
                 expansion = Expansion(domain, alpha, start.score, source.branch.direction, length)
-                return _peel(expansion(point.odd), expansion(weight), order, expansion)
+                return _peel(expansion(point.odd), expansion(weight - origin), order, expansion)
         except TooShort as error:
             reason = error
     raise Undecided(f"The series of ψ at 0 is out of reach: {reason}.")

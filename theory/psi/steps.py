@@ -17,6 +17,7 @@ from ..certified.tidy import tidy
 from ..errors import Undecided
 from ..loss.loss import PHI
 from ..loss.normal_form import NormalForm
+from ..loss.pair import PARTIALS
 from ..result import Equation, Listing, Maths, Part, Row, equals, formula, listed, row
 from ..symbols import alpha, eta, theta
 from ..verdict import condition_row
@@ -34,6 +35,8 @@ _H, _H_MINUS = Maths("H(η)", r"H(\eta)"), Maths("H⁻(η)", r"H^-(\eta)")
 _GAP = Maths("H⁻(η) − H(η)", r"H^-(\eta) - H(\eta)")
 _BEST = Maths("α*(η)", r"\alpha^*(\eta)")
 _RISK = Maths("C(α) = η φ(α) + (1 − η) φ(−α)", r"C(\alpha) = \eta\,\varphi(\alpha) + (1 - \eta)\,\varphi(-\alpha)")
+_GENERAL_RISK = Maths("C(α) = η L₊(α) + (1 − η) L₋(α)", r"C(\alpha) = \eta L_+(\alpha) + (1 - \eta) L_-(\alpha)")
+_LEAST, _W = Maths("inf C", r"\inf C"), sp.Symbol("theta_eta", real=True)
 _GAIN = Maths(
     "H⁻(η) − ((1 + θ) φ(α) + (1 − θ) φ(−α))/2",
     r"H^-(\eta) - \tfrac{1 + \theta}{2}\varphi(\alpha) - \tfrac{1 - \theta}{2}\varphi(-\alpha)",
@@ -47,12 +50,14 @@ def overview(psi: Psi) -> list[Row]:
     if psi.expr is not None:
         rows.append(formula("psi", PSI, psi.expr))
     elif psi.undecided:
-        way = "Give the parameters values with subs." if psi.loss.parameters else "The bounds below are proved."
+        way = "Give the parameters values with subs." if psi.parameters else "The bounds below are proved."
         rows.append(row("psi", f"undecided: {psi.undecided}. {way}", data=None))
     else:
         rows.append(row("psi", "no closed form found", data=None))
         if psi.parametric:
-            parts = [part for piece in psi.parametric for part in ("\n", *_parametric(piece))]
+            parts = [
+                part for piece in psi.parametric for part in ("\n", *_parametric(piece, psi.question.is_classical))
+            ]
             rows.append(row("parametric", *parts[1:], data=[piece._asdict() for piece in psi.parametric]))
         for order in (5, 3):
             with suppress(Undecided):
@@ -61,9 +66,13 @@ def overview(psi: Psi) -> list[Row]:
                 break
     named = ("inverse", _INVERSE, psi.inverse_expr), ("H", _H, psi.H), ("H minus", _H_MINUS, psi.H_minus)
     rows += [formula(*entry) for entry in (*named, ("minimiser", _BEST, psi.minimiser)) if entry[2] is not None]
-    if psi.expr is None and not psi.loss.parameters:
+    if psi.expr is None and not psi.parameters:
         with suppress(Undecided):
-            bounds = {weight: psi.enclose(weight, digits=6) for weight in ("0.1", "0.5", "0.9", "1")}
+            bounds = {
+                weight: psi.enclose(weight, digits=6)
+                for weight in ("0.1", "0.5", "0.9", "1")
+                if sp.Rational(weight) <= psi.top
+            }
             rows.append(row("values", *listed(map(_enclosed, bounds.items()), "\n"), data=bounds))
     return rows
 
@@ -80,14 +89,17 @@ def described_range(x: sp.Symbol, low: Expr, high: Expr) -> list[Part]:
     return [x, f" from{start}", approximate(low), f" to{stop}", approximate(high)]
 
 
-def _parametric(piece: formulas.Parametric) -> list[Part]:
+def _parametric(piece: formulas.Parametric, is_classical: bool) -> list[Part]:
     if piece.parameter == theta:
         return [equals(PSI, piece.psi), " for ", *described_range(theta, piece.low, piece.high)]
+    scores = described_range(alpha, piece.low, piece.high)
+    if not is_classical:
+        tie = [] if piece.constraint is sp.true else [",\nwhere ", approximate(piece.constraint)]
+        return ["for ", *scores, ",\n", equals(theta, piece.theta), ",\n", equals(PSI, piece.psi), *tie]
     if piece.H_minus is None:
         baseline = [_H_MINUS, " the least such risk among negative scores"]
     else:
         baseline = [equals(_H_MINUS, piece.H_minus)]
-    scores = described_range(alpha, piece.low, piece.high)
     return ["for ", *scores, ",\n", equals(theta, piece.theta), ",\n", Equation(PSI, _GAIN), " with ", *baseline]
 
 
@@ -96,7 +108,7 @@ class Steps(Listing):
 
     def __init__(self, psi: Psi) -> None:
         try:
-            options = psi.cases(_derivation)
+            options = psi.cases(_derivation if psi.question.is_classical else _general_derivation)
         except Undecided as error:
             raise Undecided(f"There is no derivation to show, as ψ is undecided: {error}.") from None
         weight = Equation(eta, (1 + theta) / 2)
@@ -109,7 +121,8 @@ class Steps(Listing):
             _RISK,
             ".",
         )
-        rows = [*psi.heading(), row("risk", *setting)]
+        general = "With ", Equation(eta, (1 + _W) / 2), ", the conditional risk is ", _GENERAL_RISK, "."
+        rows = [*psi.heading(), row("risk", *(setting if psi.question.is_classical else general))]
         for condition, steps in options:
             rows += [row("case", condition), *steps] if len(options) > 1 else steps
         super().__init__(rows)
@@ -125,10 +138,33 @@ def _derivation(transform: Transform) -> tuple[Row, ...]:
     rows += [row("best wrong score", *_minimum(stretch, _H_MINUS, domain)) for stretch in transform.contests[0].wrong]
     tilde = formulas.formula([(sp.true, formulas.tilde_pieces(transform))], theta)
     rows.append(row("difference", Equation(TILDE, _GAP if tilde is None else Equation(_GAP, tilde))))
-    rows.append(row("envelope", *_envelope(transform)))
+    return (*rows, *_conclusion(transform, is_classical=True))
+
+
+def _general_derivation(transform: Transform) -> tuple[Row, ...]:
+    domain, problem = transform.domain, transform.problem
+    forms = problem.on_positive, problem.on_negative
+    rows = [row("pieces", Equation(name, _pieces(form))) for name, form in zip(PARTIALS, forms, strict=True)]
+    for (low, high), stretches in zip(problem.actions, problem.envelopes, strict=True):
+        rows.append(row("action", "The scores ", *described_range(alpha, low, high), "."))
+        rows += [row("its best score", *_minimum(stretch, _LEAST, domain, _W)) for stretch in stretches]
+    for gaps in transform.gaps:
+        mistake = gaps[0].contest.mistake
+        scores = described_range(alpha, *problem.actions[mistake.action])
+        where = Equation(eta, sp.expand(problem.target.observed(mistake.eta(theta))))
+        lead = ["Each ", *scores, " has the regret ", theta, " at ", where, ", for "]
+        lead += [*described_range(theta, mistake.low, mistake.high), ".\nIts best score loses "]
+        loss = formulas.formula([(sp.true, tuple((gap.span.high, gap.expr) for gap in gaps))], theta)
+        rows.append(row("mistake", *lead, "the difference of the least risks" if loss is None else loss, "."))
+    rows.append(row("difference", TILDE, " is the least of these losses at each ", theta, "."))
+    return (*rows, *_conclusion(transform, is_classical=False))
+
+
+def _conclusion(transform: Transform, is_classical: bool) -> list[Row]:
     psi = formulas.formula([(sp.true, formulas.psi_pieces(transform))], theta, sp.Max)
-    parts = [p for piece in formulas.parametric(transform) for p in ("\n", *_parametric(piece))] if psi is None else []
-    return (*rows, row("psi", *parts[1:]) if psi is None else row("psi", Equation(PSI, psi)))
+    pieces = formulas.parametric(transform) if psi is None else ()
+    parts = [part for piece in pieces for part in ("\n", *_parametric(piece, is_classical))]
+    return [row("envelope", *_envelope(transform)), row("psi", *parts[1:] or [Equation(PSI, psi)])]
 
 
 def _pieces(form: NormalForm) -> Expr:
@@ -143,9 +179,13 @@ def _pieces(form: NormalForm) -> Expr:
     return by_cases([*branches, (sp.true, form.pieces[-1].shown)])
 
 
-def _minimum(stretch: Stretch, name: Maths, domain: Domain) -> list[Part]:
-    source, span = stretch.source, Span(theta, stretch.low, stretch.high, domain)
-    opening = ["For ", *described_range(theta, stretch.low, stretch.high)]
+def _minimum(stretch: Stretch, name: Maths, domain: Domain, x: sp.Symbol = theta) -> list[Part]:
+    source, span = stretch.source, Span(x, stretch.low, stretch.high, domain)
+    opening = ["For ", *described_range(x, stretch.low, stretch.high)]
+
+    def in_x(expr: Expr) -> Expr:
+        return written(substitute(expr, {theta: x}), span)
+
     if not isinstance(source, Arc):
         score = number(source.score, domain)
         if not source.side:
@@ -153,7 +193,7 @@ def _minimum(stretch: Stretch, name: Maths, domain: Domain) -> list[Part]:
         else:
             side = "" if is_infinite(score) else " from the left" if source.side < 0 else " from the right"
             where = ["approached as ", Equation(alpha, approximate(score), Maths("→", r"\to")), side]
-        return [*opening, " the least risk is ", *where, ",\nso ", equals(name, written(source.risk, span)), "."]
+        return [*opening, " the least risk is ", *where, ",\nso ", equals(name, in_x(source.risk)), "."]
     ends = [number(source.at(end, domain).score, domain) for end in (stretch.low, stretch.high)]
     weight = tidy(source.along(alpha)[0], domain.inside(alpha, *ends[:: source.branch.direction]), alpha)
     found = [
@@ -163,10 +203,10 @@ def _minimum(stretch: Stretch, name: Maths, domain: Domain) -> list[Part]:
         ", with ",
         *described_range(alpha, *ends),
     ]
-    found += [":\n", equals(theta, weight)]
+    found += [":\n", equals(x, weight)]
     if is_implicit(source.risk):
         return [*found, ",\nand ", name, " is the risk at that score."]
-    score, risk = written(source.score, span), written(source.risk, span)
+    score, risk = in_x(source.score), in_x(source.risk)
     return [*found, ",\nso ", Equation(alpha, score), "\nand ", Equation(name, risk), "."]
 
 
@@ -174,7 +214,7 @@ def _envelope(transform: Transform) -> list[Part]:
     if transform.is_already_convex:
         why = (
             " is 0"
-            if transform.flat_until == 1 and len(transform.contests[0].wrong) > 1
+            if transform.flat_until == transform.top and len(transform.contests[0].wrong) > 1
             else " is a line less a concave function"
         )
         return [TILDE, f"{why}, so it is convex, and equals ", PSI, "."]

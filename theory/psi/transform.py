@@ -6,20 +6,25 @@ minimise some weighted sum of the two coordinates are those where ψ touches ψ�
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import pairwise
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial, reduce
+from itertools import groupby, pairwise
 
 from sympy import Expr
 
+from ..certified.chart import chart
+from ..certified.elementary import substitute
 from ..certified.implicit import is_implicit
-from ..certified.signs import Domain
+from ..certified.signs import Domain, is_infinite
 from ..certified.solve import Span
 from ..certified.tidy import tidy
+from ..errors import Undecided
 from ..symbols import theta
 from .curve import Arc, Path, Point, Source, Stretch, difference, number
-from .envelope import aligned, envelope, lower
-from .problem import ONE, ZERO, Contest, Problem
+from .envelope import aligned, envelope, lower, restricted
+from .problem import Contest, Problem, mirrored
+from .target import ONE, ZERO, Target
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,25 +34,41 @@ class Gap:
     span: Span
     wrong: Source
     best: Source
+    contest: Contest
+    weights: tuple[Expr, Expr]
 
     @property
     def is_zero(self) -> bool:
         return self.wrong == self.best
 
+    def weight(self, regret: Expr) -> Expr:
+        ends = self.span.low, self.span.high
+        return self.weights[ends.index(regret)] if regret in ends else self.contest.weight(regret)
+
+    def on(self, low: Expr, high: Expr) -> Gap:
+        if (low, high) == (self.span.low, self.span.high):
+            return self
+        return replace(self, span=self.span.part(low, high), weights=(self.weight(low), self.weight(high)))
+
+    def in_regret(self, expr: Expr) -> Expr:
+        return substitute(expr, {theta: self.contest.weight(theta)})
+
     @cached_property
     def expr(self) -> Expr:
-        return ZERO if self.is_zero else written(self.wrong.risk - self.best.risk, self.span)
+        return ZERO if self.is_zero else written(self.in_regret(self.wrong.risk - self.best.risk), self.span)
 
-    def value(self, weight: Expr) -> Expr:
-        domain = self.span.domain
+    def value(self, regret: Expr) -> Expr:
+        domain, weight = self.span.domain, self.weight(regret)
         if self.is_zero:
             return ZERO
         wrong, best = (source.at(weight, domain).risk_at(weight, domain) for source in (self.wrong, self.best))
         return number(wrong - best, domain)
 
-    def slope(self, weight: Expr) -> Expr:
-        domain = self.span.domain
-        return ZERO if self.is_zero else difference(*(s.at(weight, domain).odd for s in (self.best, self.wrong)))
+    def slope(self, regret: Expr) -> Expr:
+        if self.is_zero:
+            return ZERO
+        slope = difference(*(s.at(self.weight(regret), self.span.domain).odd for s in (self.best, self.wrong)))
+        return slope if is_infinite(slope) else self.contest.rate * slope
 
 
 @dataclass(frozen=True)
@@ -88,43 +109,67 @@ class Transform:
         """For each contest, the minimiser over all scores."""
         return [lower(contest.wrong, contest.right, self.domain) for contest in self.contests]
 
+    def least(self, wrong: bool = False) -> list[Stretch]:
+        """For every weight from -1 to 1, the minimiser over all scores, or over those of the wrong sign."""
+        problem, domain = self.problem, self.domain
+        if problem.is_symmetric and problem.target == Target():
+            half = self.contests[0].wrong if wrong else self.best[0]
+            return [*mirrored(half), *half]
+        if not wrong:
+            return reduce(partial(lower, domain=domain), problem.envelopes)
+        if problem.target.reject is not None:
+            raise Undecided("With a reject option there are two wrong actions at each η, so there is no one H⁻.")
+        (below, above), origin = problem.envelopes, self.contests[0].origin
+        return [*restricted(above, -ONE, origin, domain), *restricted(below, origin, ONE, domain)]
+
     @cached_property
     def gaps(self) -> list[list[Gap]]:
         """ψ̃ for each contest."""
+        domain = self.domain
         return [
             [
-                Gap(Span(theta, low, high, self.domain), wrong, least)
-                for low, high, wrong, least in aligned(contest.wrong, best, self.domain)
+                Gap(Span(theta, c.regret(low, domain), c.regret(high, domain), domain), wrong, least, c, (low, high))
+                for low, high, wrong, least in aligned(c.wrong, best, domain)
                 if wrong and least
             ]
-            for contest, best in zip(self.contests, self.best, strict=True)
+            for c, best in zip(self.contests, self.best, strict=True)
         ]
+
+    @cached_property
+    def lowest(self) -> list[list[Gap]]:
+        """Runs of gaps, each from one contest, among which ψ̃ is the least. They overlap only if that is undecided."""
+        with suppress(Undecided):
+            return [list(run) for _, run in groupby(reduce(_lesser, self.gaps), key=lambda gap: id(gap.contest))]
+        return self.gaps
 
     @cached_property
     def is_already_convex(self) -> bool:
         """H is concave, so ψ̃ is convex if H⁻ is a line."""
-        (first, *others), gaps = self.contests, self.gaps[0]
-        is_line = len(first.wrong) == 1 and isinstance(first.wrong[0].source, Point)
-        return not others and (all(gap.is_zero for gap in gaps) or (is_line and self._heights(gaps)[0] == 0))
+        gaps, *others = self.lowest
+        wrong = {gap.wrong for gap in gaps if not gap.is_zero}
+        if others or len(wrong) != 1:
+            return not (others or wrong)
+        is_line = isinstance(wrong.pop(), Point) and gaps == sorted(gaps, key=lambda gap: not gap.is_zero)
+        return is_line and self._heights(gaps)[0] == 0
 
     def _heights(self, gaps: list[Gap]) -> list[Expr]:
         """ψ̃ at the ends of the gaps."""
         inner = [ZERO if b.is_zero else a.value(a.span.high) for a, b in pairwise(gaps)]
-        start = gaps[0].value(ZERO)
-        return [start if self.domain.sign(start) else ZERO, *inner, gaps[-1].value(ONE)]
+        start = gaps[0].value(gaps[0].span.low)
+        return [start if self.domain.sign(start) else ZERO, *inner, gaps[-1].value(gaps[-1].span.high)]
 
     def _segments(self) -> list[Segment]:
         if not self.is_already_convex:
             return self._joined(self._minorant())
-        gaps, heights = self.gaps[0], self._heights(self.gaps[0])
+        gaps, heights = self.lowest[0], self._heights(self.lowest[0])
         parts = zip(gaps, heights, heights[1:], strict=False)
         return self._joined([Segment(g.span.low, g.span.high, g.expr, a, b, g) for g, a, b in parts])
 
     def _minorant(self) -> list[Segment]:
         origin = Point(ZERO, ZERO, ZERO)
         paths: dict[Path, Gap] = {}
-        for gaps in self.gaps:
-            cuts = [ZERO, *(gap.span.high for gap in gaps)]
+        for gaps in self.lowest:
+            cuts = [gaps[0].span.low, *(gap.span.high for gap in gaps)]
             corners = [Point(cut, -cut, height) for cut, height in zip(cuts, self._heights(gaps), strict=True)]
             paths |= {_graph(gap, a, b): gap for gap, a, b in zip(gaps, corners, corners[1:], strict=False)}
         segments, reached = [], origin
@@ -163,10 +208,31 @@ class Transform:
         return joined
 
     @property
+    def top(self) -> Expr:
+        """The largest regret."""
+        return self.segments[-1].high
+
+    @property
     def flat_until(self) -> Expr:
         """The largest θ at which ψ is 0."""
         flat = [segment.high for segment in self.segments if segment.expr == 0]
         return flat[-1] if flat else ZERO
+
+
+def _lesser(first: list[Gap], second: list[Gap]) -> list[Gap]:
+    """The lower of two lists of gaps at each θ. A tie goes to the one that reaches further."""
+    domain, parts = first[0].span.domain, []
+    if domain.less(first[-1].span.high, second[-1].span.high):
+        first, second = second, first
+    for low, high in pairwise(domain.ordered([end for g in first + second for end in (g.span.low, g.span.high)])):
+        rivals = [g for g in first + second if domain.less(g.span.low, high) and domain.less(low, g.span.high)]
+        if len(rivals) == 1 or any(gap.is_zero for gap in rivals):
+            parts.append((low, high, min(rivals, key=lambda gap: not gap.is_zero)))
+        else:
+            cells = chart(rivals[0].expr - rivals[1].expr, Span(theta, low, high, domain))
+            parts += [(cell.low, cell.high, rivals[cell.sign == 1]) for cell in cells]
+    runs = (list(run) for _, run in groupby(parts, key=lambda part: part[2]))
+    return [run[0][2].on(run[0][0], run[-1][1]) for run in runs]
 
 
 def is_straight(segment: Segment) -> bool:
@@ -176,7 +242,7 @@ def is_straight(segment: Segment) -> bool:
 
 def _graph(gap: Gap, first: Point, last: Point) -> Path:
     """A line less an arc is convex, an arc less a line is concave, and the difference of two arcs may be either."""
-    slope = ZERO if gap.is_zero else gap.best.odd - gap.wrong.odd
+    slope = ZERO if gap.is_zero else gap.contest.rate * gap.in_regret(gap.best.odd - gap.wrong.odd)
     bend = -1 if gap.is_zero or isinstance(gap.best, Point) else 1 if isinstance(gap.wrong, Point) else None
     rates = (-ONE, gap.slope(gap.span.low)), (-ONE, gap.slope(gap.span.high))
     return Path(gap.span, (-theta, gap.expr), (-ONE, slope), (first, last), bend, rates)

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 
@@ -15,15 +16,16 @@ from flint import arb
 from sympy import Expr
 
 from ..atoms import Atom
-from ..certified.evaluate import ball, refine
-from ..certified.intervals import float_above, simplest_between
+from ..certified.evaluate import BITS, ball, refine
+from ..certified.intervals import float_above, precision, simplest_between
 from ..certified.signs import Domain, inner_ends, is_infinite, is_zero
 from ..errors import Undecided
 from ..result import AT_MOST, Equation, Maths, Part, Result, Row, listed, row, shown
 from ..symbols import eta
 from .curve import Point
 from .graph import Graph
-from .problem import ONE, ZERO, Problem
+from .problem import Problem
+from .target import ONE, ZERO
 from .transform import Gap, Transform
 
 _SURROGATE = Maths("R_φ − R_φ*", r"R_\varphi - R_\varphi^*")
@@ -38,6 +40,8 @@ class Witness(Result):
     ----------
     atoms : tuple
         Each has a rational `mass` and `eta`, and an exact `score`. A score of 0 predicts -1.
+    least_risks : tuple
+        H at each atom.
     excess_risk : Rational
         R(f) - R*, exactly.
     excess_surrogate : float
@@ -45,23 +49,31 @@ class Witness(Result):
     """
 
     atoms: tuple[Atom, ...]
+    least_risks: tuple[Expr, ...]
     excess_risk: sp.Rational
     excess_surrogate: float
-    _exact: sp.Rational | None
+    exact_surrogate: Expr
     _heading: tuple[Row, ...]
 
     def __init__(
-        self, atoms: Sequence[Atom], excess: sp.Rational, surrogate: Expr, above: float, heading: Sequence[Row]
+        self,
+        atoms: Sequence[Atom],
+        least: Sequence[Expr],
+        excess: sp.Rational,
+        surrogate: Expr,
+        above: float,
+        heading: Sequence[Row],
     ) -> None:
         self.__dict__.update(atoms=tuple(atoms), excess_risk=excess, excess_surrogate=above, _heading=tuple(heading))
-        self.__dict__["_exact"] = surrogate if surrogate.is_Rational and surrogate.q < 10**6 else None
+        self.__dict__.update(least_risks=tuple(least), exact_surrogate=surrogate)
 
     def _described(self, atom: Atom) -> list[Part]:
         return ["mass ", atom.mass, ", ", Equation(eta, atom.eta), ", ", Equation(Maths("f", "f"), atom.score)]
 
     def _excesses(self) -> tuple[Equation, Equation]:
         rounded = Equation(_SURROGATE, shown(self.excess_surrogate, 6), AT_MOST)
-        surrogate = rounded if self._exact is None else Equation(_SURROGATE, self._exact)
+        exact = self.exact_surrogate
+        surrogate = Equation(_SURROGATE, exact) if exact.is_Rational and exact.q < 10**6 else rounded
         return Equation(Maths("R − R*", "R - R^*"), self.excess_risk), surrogate
 
     def summary(self) -> list[Part]:
@@ -90,26 +102,34 @@ def witness(transform: Transform, weight: sp.Rational, tolerance: float, heading
         if touches:
             shares = {weight: ONE}
         else:
-            low, high = _near(segment.low, ZERO, weight, nearness), _near(segment.high, weight, ONE, nearness)
+            low, high = _near(segment.low, ZERO, weight, nearness), _near(segment.high, weight, transform.top, nearness)
             shares = {low: (high - weight) / (high - low), high: (weight - low) / (high - low)}
-        atoms, excess = [], ZERO
+        atoms, least, excess = [], [], ZERO
         for end, mass in shares.items():
             gap = _gap_at(transform, end)
-            atoms.append(Atom(mass, (1 + end) / 2, _score(gap.wrong.at(end, domain), reach, problem)))
-            least = gap.best.at(end, domain).risk_at(end, domain)
-            excess += mass * (atoms[-1].risk(problem.on_positive, problem.on_negative) - least)
+            mistake, point = gap.contest.mistake, gap.wrong.at(at := gap.weight(end), domain)
+            score = _score(point if mistake.side > 0 else point.mirror, mistake.action, reach, problem)
+            atoms.append(Atom(mass, mistake.eta(end), score))
+            observed = replace(atoms[-1], eta=problem.target.observed(atoms[-1].eta))
+            least.append(gap.best.at(at, domain).risk_at(at, domain))
+            excess += mass * (observed.risk(problem.on_positive, problem.on_negative) - least[-1])
         value = refine(partial(ball, excess), bits, arb(tolerance) / 2**60)
         if value - goal <= tolerance:
             excess, above = (ZERO, 0.0) if is_zero(excess) else (excess, float_above(value))
-            return Witness(atoms, weight, excess, above, heading)
+            return Witness(atoms, least, weight, excess, above, heading)
     raise Undecided(f"The bound is approached too slowly to come within {tolerance}. Ask for a larger tolerance.")
 
 
 def _gap_at(transform: Transform, weight: Expr) -> Gap:
-    """The gap that holds a θ; at a corner, the one whose wrong score is attained, if either is."""
+    """The lowest gap that holds a θ; at a corner, the one whose wrong score is attained, if either is."""
     domain = transform.domain
-    gaps = [g for g in transform.gaps[0] if not (domain.less(weight, g.span.low) or domain.less(g.span.high, weight))]
-    return min(gaps, key=lambda gap: abs(gap.wrong.at(weight, domain).side))
+    contests = (
+        [g for g in gaps if not (domain.less(weight, g.span.low) or domain.less(g.span.high, weight))]
+        for gaps in transform.lowest
+    )
+    rivals = [min(gaps, key=lambda g: abs(g.wrong.at(g.weight(weight), domain).side)) for gaps in contests if gaps]
+    with precision(4 * BITS):
+        return min(rivals, key=lambda gap: ball(gap.value(weight)).mid()) if len(rivals) > 1 else rivals[0]
 
 
 def _is_on_gap(transform: Transform, expr: Expr, weight: Expr) -> bool:
@@ -126,14 +146,19 @@ def _near(value: Expr, low: Expr, high: Expr, nearness: sp.Rational) -> sp.Ratio
     return sp.Rational(simplest_between(start + margin, stop - margin))
 
 
-def _score(point: Point, reach: Expr, problem: Problem) -> Expr:
-    """A score of the wrong sign whose losses are those of the point, or tend to them with `reach`."""
-    score, domain = point.score, problem.domain
+def _score(point: Point, action: int, reach: Expr, problem: Problem) -> Expr:
+    """A score of the wrong action whose losses are those of the point, or tend to them with `reach`."""
+    score, domain, (low, high) = point.score, problem.domain, problem.actions[action]
+    low = low if problem.far is None else -problem.far
     if is_infinite(score):
-        return -1 / reach
-    if point.side:
-        return domain.min(score + point.side * reach, ZERO)
-    corners = problem.on_positive.breakpoints + problem.on_negative.breakpoints
-    if any(domain.compare(score, corner) == 0 for corner in corners):
+        return domain.max(low, domain.min(high, domain.sign(score) / reach))
+    side, forms = point.side, (problem.on_positive, problem.on_negative)
+    # A threshold belongs to the negative side, or to rejecting. Where the losses allow, step off it.
+    inward = 1 if action == len(problem.actions) - 1 else -1 if action == 0 and len(problem.actions) == 3 else 0
+    if inward and not side and domain.compare(score, low if inward > 0 else high) == 0:
+        side = 0 if any(domain.compare(form(score), form.limit(score, inward)) for form in forms) else inward
+    if side:
+        return domain.max(low, domain.min(score + side * reach, high))
+    if any(domain.compare(score, corner) == 0 for corner in (*forms[0].breakpoints, *forms[1].breakpoints, low, high)):
         return score
-    return _near(score, -sp.oo, ZERO, reach if reach.is_Rational else _NEARNESS[-3])
+    return _near(score, low, high, reach if reach.is_Rational else _NEARNESS[-3])

@@ -1,0 +1,346 @@
+"""`LossProperties`: a pytest suite for one loss and the claims made of it."""
+
+from __future__ import annotations
+
+import difflib
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import islice, product
+from typing import Any, ClassVar
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import strategies as st
+
+from ..theory.atoms import Atom
+from ..theory.errors import PsiboundError, Undecided
+from ..theory.loss.floats import exact_float
+from ..theory.loss.loss import Loss
+from ..theory.loss.modulus import modulus
+from ..theory.psi.calibration import calibration
+from ..theory.psi.noise import Massart
+from ..theory.psi.psi import Psi, derive_psi
+from . import strategies
+from .assertions import assert_implements
+from .claims import check_claim
+from .settle import sample_values
+from .statement import subject_of
+from .verify import verify
+
+ROUNDING = 1e-9
+_SETTINGS = (
+    "loss",
+    "claims",
+    "convex",
+    "calibrated",
+    "implementation",
+    "bound",
+    "assume",
+    "values",
+    "options",
+    "examples",
+)
+
+
+class LossProperties:
+    """Subclass it, and name a `loss` and any `claims`. pytest collects the subclass whatever it is called.
+
+    What you name fails unless it is proved. A general property whose hypotheses the loss lacks is skipped.
+
+    Attributes
+    ----------
+    loss : Loss, or anything that `derive_psi` takes
+    claims : list
+        Each as `check_claim` takes it.
+    convex, calibrated : bool, optional
+    implementation : function of an array of margins, optional
+        Your training code, to check against the formula.
+    bound : number
+        The largest size of a margin, for the modulus, the variance bound and contraction.
+    assume : str or list of str, optional
+    values : dict, optional
+        Of the parameters, for the general properties; by default some simple ones. Claims cover their whole range.
+    options : dict
+        For `derive_psi`, such as cost or label_noise.
+    examples : int
+        For each general property.
+    """
+
+    loss: ClassVar[Any] = None
+    claims: ClassVar[Any] = ()
+    convex: ClassVar[bool | None] = None
+    calibrated: ClassVar[bool | None] = None
+    implementation: ClassVar[Any] = None
+    bound: ClassVar[Any] = 2
+    assume: ClassVar[Any] = None
+    values: ClassVar[Mapping[str, Any] | None] = None
+    options: ClassVar[Mapping[str, Any]] = {}
+    examples: ClassVar[int] = 50
+
+    def __init_subclass__(cls) -> None:
+        """A misspelt setting would pass in silence."""
+        for name in (name for name in vars(cls) if name not in _SETTINGS and not name.startswith(("_", "test"))):
+            if close := difflib.get_close_matches(name.lower(), [*_SETTINGS, "lemmas"], cutoff=0.7):
+                raise PsiboundError(
+                    f"{cls.__name__}.{name} is not a setting. Did you mean {close[0].replace('lemmas', 'claims')}?"
+                )
+        cls.__test__ = cls.loss is not None or cls.__name__.startswith("Test")  # type: ignore[attr-defined]
+
+    def pytest_generate_tests(self, metafunc: Any) -> None:
+        if metafunc.function.__name__ == "test_claim":
+            cls = type(self)
+            named = list(cls.claims) if isinstance(cls.claims, list | tuple | set) else [cls.claims]
+            for word, is_claimed in (("convex", cls.convex), ("calibrated", cls.calibrated)):
+                named += [] if is_claimed is None else [word if is_claimed else f"not {word}"]
+            metafunc.parametrize(
+                "claim", named or [pytest.param(None, marks=pytest.mark.skip("no claim is named"))], ids=str
+            )
+
+    def test_claim(self, claim: Any) -> None:
+        cls, about = type(self), subject_of(claim, None, "psi")
+        options = dict(cls.options)
+        if about != "psi" or str(claim).strip().lower().endswith(("convex", "symmetric")):
+            options = {name: value for name, value in options.items() if name in ("var", "on")}
+            options |= {"bound": cls.bound} if about != "psi" and "bound" in _set_in(cls) else {}
+        if (verdict := check_claim(self._spec, claim, assume=cls.assume, **options)).holds is not True:
+            pytest.fail(f"The claim is not proved.\n{verdict!r}", pytrace=False)
+
+    def test_implementation(self) -> None:
+        if (function := type(self).implementation) is None:
+            pytest.skip("no implementation is named")
+        if (loss := self._margin_loss(type(self).values or {})).parameters:
+            pytest.fail("Give values = {...}: those of the parameters that the implementation uses.", pytrace=False)
+        with _reported():
+            assert_implements(function, loss)
+
+    @property
+    def _spec(self) -> Any:
+        if (spec := type(self).loss) is None:
+            pytest.fail(f"{type(self).__name__} must name a loss.", pytrace=False)
+        return spec
+
+    def _margin_loss(self, values: Mapping[str, Any] | None = None) -> Loss:
+        cls = type(self)
+        loss = Loss(self._spec, cls.options.get("var"), cls.options.get("on"))
+        values = self._values(loss) if values is None else values
+        return loss.subs(**{name: value for name, value in values.items() if name in dict(loss.family.parameters)})
+
+    def _values(self, thing: Loss | Psi) -> Mapping[str, Any]:
+        if not thing.parameters or type(self).values is not None:
+            return type(self).values or {}
+        for region in islice(sample_values(thing.family, thing.assumptions), 1):
+            return {name: region.fixed[symbol] for name, symbol in thing.family.parameters}
+        return pytest.skip("no simple values of the parameters meet the assumptions: give values = {...}")
+
+    def _psi(self) -> Psi:
+        cls = type(self)
+        with _unless_it_lacks():
+            psi = derive_psi(self._spec, cls.assume, **cls.options)
+        psi = psi.subs(**self._values(psi))
+        with _unless_it_lacks():
+            psi.decided()
+        if psi.question.given.get("far") is not None:
+            pytest.skip("the general properties are for one bound on the scores")
+        return psi
+
+    def _holds(self, strategy: st.SearchStrategy[Any], check: Callable[[Any], tuple[float, float, str]]) -> None:
+        """`check` gives two sides, of which the first must be the smaller, and the case in words."""
+
+        @settings(
+            max_examples=type(self).examples,
+            derandomize=True,
+            deadline=None,
+            database=None,
+            report_multiple_bugs=False,
+            suppress_health_check=list(HealthCheck),
+            phases=[Phase.generate, Phase.target, Phase.shrink],
+        )
+        @given(strategy)
+        def run(case: Any) -> None:
+            less, more, words = check(case)
+            strategies.seek_least(more - less)
+            if less > more + ROUNDING * max(1, abs(less)) or math.isnan(less) or math.isnan(more):
+                raise AssertionError(f"{words}: {less:.9g} is above {more:.9g}.")
+
+        with _reported():
+            run()
+
+    def test_psi_inequality(self) -> None:
+        psi = self._psi()
+
+        def check(atoms: Sequence[Atom]) -> tuple[float, float, str]:
+            regret, excess = _excesses(psi, atoms)
+            return float(psi(regret)), excess, f"ψ(R - R*) ≤ R_φ - R_φ* fails on {_described(atoms)}"
+
+        self._holds(strategies.atoms(score=_scores(psi)), check)
+
+    def test_psi_is_tight(self) -> None:
+        psi = self._psi()
+
+        def check(share: Any) -> tuple[float, float, str]:
+            with _unless_it_lacks():
+                atoms = psi.witness(regret := share * psi.top, 1e-7).atoms
+            return (
+                _excesses(psi, atoms)[1] - 1e-7,
+                float(psi(float(regret))),
+                f"{_described(atoms)} should attain ψ({regret})",
+            )
+
+        self._holds(st.fractions(0, 1, max_denominator=8), check)
+
+    def test_psi_from_its_definition(self) -> None:
+        if (verdict := verify(self._psi(), points=9)).holds is None:
+            pytest.skip(verdict.reason)
+        if not verdict:
+            pytest.fail(verdict.reason, pytrace=False)
+
+    def test_calibration(self) -> None:
+        if not (verdict := calibration(psi := self._psi())).holds:
+            pytest.skip(f"the loss is not calibrated. {verdict.reason}")
+
+        def check(eta: Any) -> tuple[float, float, str]:
+            regret = abs(2 * eta - 1) * psi.top
+            return float(regret != 0), float(psi.enclose(regret, 2)[0] != 0), f"ψ({regret}) > 0 fails"
+
+        self._holds(strategies.etas(), check)
+
+    def test_low_noise_form(self) -> None:
+        if (psi := self._psi()).question.given.keys() & {"cost", "reject"}:
+            pytest.skip("Massart's condition is for the 0-1 risk")
+
+        def check(atoms: Sequence[Atom]) -> tuple[float, float, str]:
+            h, (regret, excess) = min(abs(2 * atom.eta - 1) or 1 for atom in atoms), _excesses(psi, atoms)
+            bound = float(psi.risk_bound(max(0, excess) + ROUNDING, Massart(h)))
+            return regret, bound, f"The bound under Massart noise with h = {h} fails on {_described(atoms)}"
+
+        self._holds(strategies.atoms(score=_scores(psi)), check)
+
+    def _on_interval(self) -> tuple[Loss, Any]:
+        if isinstance(self._spec, tuple | list):
+            pytest.skip("this property is for a loss of the margin")
+        loss = self._margin_loss()
+        with _unless_it_lacks():
+            return loss, strategies.scores(float(loss.family.quantity(type(self).bound)))
+
+    def test_modulus_of_convexity(self) -> None:
+        loss, scores = self._on_interval()
+        with _unless_it_lacks():
+            delta = modulus(loss, type(self).bound, targets=0 if loss.on == "residual" else None)
+
+        def check(pair: Any) -> tuple[float, float, str]:
+            a, b = map(float, pair)
+            gap = float(loss(a) + loss(b)) / 2 - float(loss((a + b) / 2))
+            return (
+                float(delta(abs(a - b) * (1 - 1e-15))),
+                gap,
+                f"δ(|a - b|) exceeds the gap at the midpoint of {a} and {b}",
+            )
+
+        self._holds(st.tuples(scores, scores), check)
+
+    def test_variance_bound(self) -> None:
+        """At one point, where it is sharp; and for the class that is the segment between two classifiers."""
+        loss, scores = self._on_interval()
+        with _unless_it_lacks():
+            constant = exact_float(
+                modulus(loss, type(self).bound, targets=0 if loss.on == "residual" else None).bernstein_constant
+            )
+        if math.isinf(constant):
+            pytest.skip("the loss has a sloping straight stretch, so it has no Bernstein constant")
+
+        def check(case: Any) -> tuple[float, float, str]:
+            mass, eta, first = np.array([(a.mass, a.eta, a.score) for a in case[0]], float).T
+            weights, other = np.r_[mass * eta, mass * (1 - eta)], np.array(case[1][: len(first)], float)
+            start, step = np.r_[first, -first], np.r_[other - first, first - other]
+            low, high = 0.0, 1.0
+            for _ in range(6):
+                slopes = loss.derivative(start + np.outer(shares := np.linspace(low, high, 257), step)) @ (
+                    weights * step
+                )
+                i = np.clip(np.searchsorted(slopes, 0), 1, 256)
+                low, high = shares[i - 1], shares[i]
+            excess = np.asarray(loss(start)) - loss(start + low * step)
+            words = f"E g² ≤ B·E g fails on {_described(case[0])}, in the segment to the scores {other.tolist()}"
+            return weights @ excess**2, constant * (weights @ excess + 1e-12 * weights @ np.abs(loss(start))), words
+
+        def at_one_point(pair: Any) -> tuple[float, float, str]:
+            a, b = map(float, pair)
+            rise, slope = float(loss(a) - loss(b)), float(loss.derivative(b, side="right" if a > b else "left"))
+            return rise**2, constant * (rise - slope * (a - b)), f"(φ(a) - φ(b))² ≤ B·Bregman fails at {a} and {b}"
+
+        self._holds(st.tuples(scores, scores), at_one_point)
+        self._holds(st.tuples(strategies.atoms(score=scores), st.tuples(scores, scores, scores)), check)
+
+    def test_contraction(self) -> None:
+        loss, scores = self._on_interval()
+        with _unless_it_lacks():
+            slope = exact_float(loss.lipschitz(type(self).bound))
+        if math.isinf(slope):
+            pytest.skip("the loss is not Lipschitz on the interval")
+        signs = np.array(list(product([1, -1], repeat=3))).T
+
+        def check(functions: Any) -> tuple[float, float, str]:
+            margins = np.array(functions, float)
+            own, of_losses = (
+                (values @ signs).max(axis=0).mean() / 3 for values in (margins, np.asarray(loss(margins)))
+            )
+            return of_losses, slope * own, f"Contraction fails for the functions with margins {margins.tolist()}"
+
+        self._holds(st.lists(st.tuples(scores, scores, scores), min_size=2, max_size=4), check)
+
+
+def _set_in(cls: type) -> set[str]:
+    return {name for base in cls.__mro__ if base is not LossProperties for name in vars(base)}
+
+
+@contextmanager
+def _unless_it_lacks() -> Iterator[None]:
+    """A hypothesis that the loss lacks is a reason to skip. A formula that cannot be read is not."""
+    try:
+        yield
+    except PsiboundError as error:
+        if isinstance(error, Undecided) or any(
+            cause in str(error) for cause in ("unbounded below", "not convex", "residual")
+        ):
+            pytest.skip(str(error))
+        raise
+
+
+@contextmanager
+def _reported() -> Iterator[None]:
+    try:
+        yield
+    except AssertionError as error:
+        message = str(error)
+    else:
+        return
+    pytest.fail(message, pytrace=False)
+
+
+def _scores(psi: Psi) -> st.SearchStrategy[Any]:
+    return strategies.scores(min(8.0, float(psi.question.given.get("bound", 8))))
+
+
+def _described(atoms: Sequence[Atom]) -> str:
+    return "; ".join(f"mass {atom.mass} with η = {atom.eta} and f = {atom.score}" for atom in atoms)
+
+
+def _excesses(psi: Psi, atoms: Sequence[Atom]) -> tuple[float, float]:
+    """R - R*, and R_φ - R_φ*."""
+    problem = psi.decided().problem
+    target, regret = problem.target, 0.0
+    for atom in atoms:
+        action = int(problem.domain.less(target.cuts[-1], atom.score)) + (
+            len(target.cuts) > 1 and not problem.domain.less(atom.score, target.cuts[0])
+        )
+        regrets = (((atom.eta - m.start) / (m.side * m.rate), m) for m in target.mistakes if m.action == action)
+        regret += float(atom.mass * max((x for x, m in regrets if m.low <= x <= m.high), default=0))
+    mass, eta = np.array([(atom.mass, target.observed(atom.eta)) for atom in atoms], float).T
+    risks = [
+        exact_float(replace(atom, eta=target.observed(atom.eta)).risk(problem.on_positive, problem.on_negative))
+        for atom in atoms
+    ]
+    return min(regret, float(psi.top)), float(mass @ np.subtract(risks, psi.least_risk(eta)))

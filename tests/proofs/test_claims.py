@@ -1,0 +1,186 @@
+import json
+import pickle
+from pathlib import Path
+
+import mpmath
+import pytest
+import sympy as sp
+
+import psibound as pb
+from psibound.cli import main
+
+LOSSES = json.loads((Path(__file__).parents[1] / "data/losses.json").read_text(encoding="utf-8"))
+CLOSED = [case for case in LOSSES if case["closed_form"] is not None]
+NEEDS_HULL = "3 if z == -1 else 2 if z == 1 else 4 if z <= 0 else 0"
+
+
+@pytest.mark.parametrize("case", CLOSED, ids=lambda case: case["name"])
+def test_psi_is_proved_and_a_millionth_more_is_refuted(case):
+    psi = pb.derive_psi(case["formula"])
+    for claim in (case["closed_form"], psi.expr):
+        verdict = pb.check_claim(psi, claim)
+        assert (verdict.holds, verdict.tight) == (True, True)
+    assert pb.check_claim(psi, f"1.000001*({case['closed_form']})").holds is (psi.expr == 0)
+
+
+PLANTED = [  # a subject, the right claim, the wrong one, and options
+    ("logistic", "theta^2/2", "theta^2", {}),
+    ("logistic", "R - R* <= sqrt(2*excess)", "R - R* <= sqrt(excess)", {}),
+    ("logistic", "theta^2/2", "(1 + 1e-9)*theta^2/2", {}),
+    ("logistic", "theta^2/2 + theta^4/12", "theta^2/2 + theta^4/11", {}),
+    ("logistic", "theta^2/2", "theta^2/(2*log(2))", {}),
+    ("exp(-z)", "theta^2/2", "theta^2/2 + max(0, 1e-9 - abs(theta - 1e-3)) + theta^4/8", {}),
+    ("exp(-z)", "theta^2/2", "theta^1.999/2", {}),
+    ("hinge", "theta", "theta + 1e-12", {}),
+    ("hinge", "theta", "1 + 1e-9 if theta == 1 else theta", {}),
+    (NEEDS_HULL, "3*theta", "min(4*theta, (5*theta + 1)/2)", {}),
+    ("exp(z)", "0", "1 - sqrt(1 - theta^2)", {}),
+    ("max(0, 1 - z, 1 - 2z)", "max(0, (3*theta - 1)/2)", "theta^2", {}),
+    ("1 if z < 0 else 0", "not calibrated", "calibrated", {}),
+    ("ramp", "not convex", "convex", {}),
+    ("dwd", "theta/2 <= psi(theta)", "theta/2 = psi(theta)", {}),
+    ("savage", "theta^2/4", "theta^2", {}),
+    ("focal", "theta^2/9", "theta^2/8.9", {}),
+    ("max(0, k - z)", "k*theta", "theta", {}),
+    ("hinge", "min(B, 1)*theta", "theta", {"bound": "B"}),
+    ("logistic", "(1 - 2*rho)^2*theta^2/2", "(1 - 2*rho)*theta^2/2", {"label_noise": "rho"}),
+    ("max(0, 1 - z, 1 - z*(1 - d)/d)", "R - R* <= 2*d*excess", "R - R* <= d*excess", {"reject": "d"}),
+    ("(1 - z)^2", "L <= 2*(1 + B)", "L <= 2*B", {}),
+    ("exp(-z)", "L <= exp(2)", "L <= exp(1)", {"bound": 2}),
+    ("log(1 + exp(-2z))", "δ(ε) ≥ ε^2/(8*cosh(B)^2)", "δ(ε) ≥ exp(-2B)*ε^2/4", {}),
+    ("max(0, 1 - z)^2", "δ(ε) ≥ 0", "δ(ε) ≥ ε^2/4", {"bound": 2}),
+    ("exp(-z)", "δ(ε) = exp(-1)*(exp(ε/2) - 1)^2/2", "δ(ε) ≥ (exp(ε/2) - 1)^2/2", {"bound": 1}),
+    ("t*(1 - z)^2", "bernstein <= 16*t", "bernstein <= 16", {"bound": 1}),
+    ("1 - z + t*z^2", "bernstein <= (1 + 2*t)^2/t", "bernstein <= 1000", {"bound": 1}),
+    ("logistic", "bernstein <= 2*exp(B)", "bernstein <= (2 - 1e-9)*exp(B)", {}),
+    ("sqrt(d*min(epsilon, R^2/d)/n)", "epsilon* <= d/n", "epsilon* <= R^2*d/n", {}),
+    ("sqrt(d*epsilon/n) + 1/n", "ε* ≤ (d + 2)/n", "ε* ≤ (d + 1)/n", {}),
+]
+
+
+@pytest.mark.parametrize(("subject", "right", "wrong", "options"), PLANTED)
+def test_planted_errors_are_caught_and_the_truth_is_proved(subject, right, wrong, options):
+    assert pb.check_claim(subject, right, **options)
+    verdict = pickle.loads(pickle.dumps(pb.check_claim(subject, wrong, **options)))
+    assert verdict.holds is False
+    assert not verdict
+    assert json.loads(verdict.to_json())["verdict"] is False
+    assert verdict.counterexample is not None or "conv" in wrong
+
+
+@pytest.mark.parametrize(
+    ("formula", "claim", "phi", "least"),
+    [
+        ("exp(-z)", "(1 + 1e-9)*theta^2/2", lambda a: mpmath.exp(-a), lambda e: 2 * mpmath.sqrt(e * (1 - e))),
+        (
+            NEEDS_HULL,
+            "3.001*theta*(1 - theta)^0.0001",
+            lambda a: {-1: 3, 1: 2}.get(a, 4 * (a <= 0)),
+            lambda e: min(4 * (1 - e), 3 - e),
+        ),
+    ],
+)
+def test_a_counterexample_can_be_checked_by_hand(formula, claim, phi, least):
+    example = pb.check_claim(formula, claim).counterexample
+    assert all(value.is_Rational for atom in example.atoms for value in vars(atom).values())
+    assert sum(a.mass * (2 * a.eta - 1) for a in example.atoms if a.score <= 0) == example.excess_risk
+    with mpmath.workdps(60):
+        rows = [[mpmath.mpf(v.p) / v.q for v in vars(atom).values()] for atom in example.atoms]
+        excess = sum(mass * (e * phi(f) + (1 - e) * phi(-f) - least(e)) for mass, e, f in rows)
+        assert excess < sp.sympify(claim, rational=True).subs("theta", example.excess_risk).evalf(60)
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [
+        "θ²/2",
+        "t^2/2",
+        lambda t: t**2 / 2,
+        pb.theta**2 / 2,
+        "θ²/2 ≤ ψ(θ)",
+        r"$\psi(t) \geq \frac{t^2}{2}$.",
+        r"\psi(R - R^*) \ge \tfrac12 \theta^2",
+        "psi >= theta**2/2",
+        "R − R* ≤ √(2·excess)",
+        "sqrt(2*excess)",
+        "theta <= sqrt(2*epsilon)",
+        "sqrt(2*excess) >= R(f) - R*",
+        "R(f) <= R* + sqrt(2*(R_phi(f) - R_phi*))",
+        "(R - R*)^2 <= 2*(R_φ - R_φ*)",
+        r"\mathcal{R}(f) - \mathcal{R}^* \le \sqrt{2 (\mathcal{R}_\varphi(f) - \mathcal{R}^*_\varphi)}",
+        r"\psi^{-1}(x) \le \sqrt{2x}",
+        "ψ⁻¹(e) ≤ √(2e)",
+        "theta**2/2 if theta <= 1/2 else theta/2 - 1/8",
+        "psi(theta) >= (theta**2/2 if theta <= 1/2 else 0)",
+        pb.theta <= sp.sqrt(2 * sp.Symbol("excess")),
+    ],
+)
+def test_spellings_of_one_claim(claim):
+    verdict = pb.check_claim("logistic", claim)
+    assert (verdict.holds, verdict.tight) == (True, True)
+    assert not pb.check_claim("0.999*log(1 + exp(-z))", claim)
+
+
+def test_parameters_are_covered_or_a_failing_value_is_given():
+    verdict = pb.check_claim("max(0, k - z)", "theta")
+    assert (verdict.holds, verdict.condition) == (False, sp.Symbol("k", real=True) >= 1)
+    assert verdict.counterexample.parameters["k"] < 1
+    assert pb.check_claim("max(0, k - z)", "theta", assume="k >= 1")
+    assert pb.check_claim("(1 - z)^2", "c*theta^2", assume="c <= 1")
+    narrow = pb.check_claim("max(0, k - z)", "k*theta + max(0, 1e-6 - abs(k - 7.3))")
+    assert abs(narrow.counterexample.parameters["k"] - sp.Rational(73, 10)) < 1e-6
+    assert pb.check_claim("max(0, alpha - z)", "alpha*theta")
+
+
+def test_what_is_not_proved_does_not_pass():
+    for verdict in (
+        pb.check_claim("exp(-z)", "R - R* <= sqrt(excess*(2 - excess))"),
+        pb.check_claim("max(0, k - z)", "k*theta*sqrt(1 - k)"),
+        pb.check_claim("exp(-z) + sin(z)^2/10", "theta^2/100"),
+    ):
+        assert verdict.holds is None
+        with pytest.raises(pb.Undecided):
+            bool(verdict)
+    assert pb.check_claim("exp(-z)", "ψ⁻¹(ε) ≤ sqrt(ε*(2 - ε))")
+    assert pb.check_claim("exp(-z) + sin(z)^2/10", "theta").holds is False
+
+
+def test_tightness_and_the_best_constant():
+    assert pb.check_claim("logistic", "theta^2/3").tight is False
+    assert pb.check_claim("hinge", "theta^2").tight is True
+    assert pb.best_constant("logistic", "c*theta^2") == sp.S.Half
+    assert pb.best_constant("(1 - z)^2/k") == 1 / sp.Symbol("k", real=True)
+    assert pb.best_constant("savage", "theta") == 0
+    assert pb.best_constant("exp(-z)", "max(0, theta - 1/2)") == sp.Rational(4, 3)
+
+
+def test_the_command(capsys):
+    assert main(["check", "logistic", "theta^2/2"]) == 0
+    assert main(["check", "logistic", "theta^2"]) == 3
+    assert "η = 3/4" in capsys.readouterr().out
+    assert main(["check", "exp(-z) + sin(z)^2/10", "theta^2/100"]) == 4
+    assert main(["check", "logistic", "theta^2/"]) == 1
+    assert main(["check", "max(0, k - z)", "theta", "--set", "k=2"]) == 0
+    assert main(["check", "exp(-z)", "exp(B)", "--about", "lipschitz", "--bound", "B"]) == 0
+    assert main(["check", "-log(p)", "theta^2", "--negative", "-log(1 - p)", "--on", "probability", "--best"]) == 0
+    assert "c = 1/2" in capsys.readouterr().out
+    assert main(["derive", "hinge", "--label-noise", "0.1,0.1", "--bound", "1/2"]) == main(["link", "savage"]) == 0
+    assert "ψ(θ) = 2θ/5" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("claim", "cause"),
+    [
+        ("epsilon^2", "its inverse"),
+        ("theta^2 < psi(theta)", "strict"),
+        ("psi(R - R*) <= R_phi - R_phi*", "always holds"),
+        ("R <= sqrt(R_phi - R_phi*)", "own side"),
+        ("R - R* >= excess", "from above"),
+        ("theta*excess <= 1", "own side"),
+        ("psi(2*theta) >= theta", "a symbol"),
+        ("sqrt(theta - 1/2)", "not a real number"),
+    ],
+)
+def test_refusals(claim, cause):
+    with pytest.raises(pb.PsiboundError, match=cause):
+        pb.check_claim("logistic", claim)

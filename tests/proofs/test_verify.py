@@ -1,0 +1,64 @@
+import pytest
+import sympy as sp
+
+import psibound as pb
+
+t = pb.theta
+
+
+def tampered(result, **fields):
+    vars(result).update(fields)
+    return result
+
+
+@pytest.mark.parametrize(
+    ("loss", "options"),
+    [
+        *((name, {}) for name in ("hinge", "matsushita", "zero_one", "tangent", "probit", "dwd")),
+        ("3 if z == -1 else 2 if z == 1 else 4 if z <= 0 else 0", {}),
+        ("max(0, k - z)^2", {"bound": "B"}),
+        ("logistic", {"reject": 0.25}),
+        (("exp(-z)", "max(0, 1 + z)"), {"cost": 0.3, "label_noise": 0.1}),
+    ],
+)
+def test_right_transforms_are_confirmed(loss, options):
+    verdict = pb.verify(pb.derive_psi(loss, **options), points=5)
+    assert verdict
+    assert "For every θ" in verdict.reason
+
+
+@pytest.mark.parametrize(
+    ("wrong", "holds"),
+    [
+        (t**2 * (1 + sp.Rational(1, 10**6)), False),
+        (t**2 / 2, False),
+        (t**2 + sp.Max(0, sp.Rational(1, 100) - 100 * sp.Abs(t - sp.Rational(101, 1000))), False),
+        (t**2 * (1 - sp.Rational(1, 10**5)), None),
+    ],
+)
+def test_a_wrong_formula_is_never_confirmed(wrong, holds):
+    assert pb.verify(tampered(pb.derive_psi("(1 - z)^2"), expr=wrong)).holds in (holds, False)
+
+
+def test_wrong_numbers_are_refuted():
+    other = pb.derive_psi("(1.0001 - z)^2")
+    assert pb.verify(tampered(pb.derive_psi("(1 - z)^2"), _graphs=other._graphs), 5).holds is False
+    lumpy = pb.derive_psi("3 if z == -1 else 2 if z == 1 else 4 if z <= 0 else 0")
+    assert pb.verify(tampered(lumpy, expr=lumpy.tilde), 5).holds is False
+
+
+def test_a_modulus():
+    assert pb.verify(pb.modulus("logistic", "B"), 4)
+    assert pb.verify(pb.modulus("max(0, 1 - z)^2", 2, metric="clipped"), 4)
+    assert pb.verify(pb.modulus("hinge", 3), 7)
+    for fields in ({"expr": pb.epsilon**2 / 8}, {"lipschitz": sp.S.One}, {"curvature": sp.S.One}):
+        assert pb.verify(tampered(pb.modulus("exp(-z)", 1), **fields), 4).holds is False
+
+
+def test_a_fixed_point():
+    assert pb.verify(pb.fixed_point("sqrt(d*epsilon*log(1/epsilon)/n)"))
+    assert pb.verify(pb.fixed_point(pb.Spectrum.gram([3, 1, 0, 0])))
+    assert pb.verify(pb.fixed_point(pb.Spectrum.population([0.5, 0.25]), radius=3))
+    assert pb.verify(tampered(pb.fixed_point("sqrt(epsilon/n)"), expr=2 / pb.n)).holds is False
+    with pytest.raises(pb.PsiboundError, match="nothing to verify"):
+        pb.verify(pb.fixed_point(pb.Entropy("log(1/u)")))

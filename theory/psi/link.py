@@ -1,0 +1,239 @@
+"""The link of a proper composite loss: the score that is best at each η, and the way back from scores to η."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property, partial
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+import sympy as sp
+from sympy import Expr, oo
+from sympy.logic.boolalg import Boolean
+
+from ..certified.cases import by_cases, cases, condition_for, mapped, same_number, values
+from ..certified.elementary import derivative
+from ..certified.implicit import is_implicit
+from ..certified.regions import Region
+from ..certified.signs import is_infinite
+from ..certified.solve import Span
+from ..certified.tidy import cost, tidy
+from ..errors import PsiboundError, Undecided
+from ..loss import properties
+from ..loss.normal_form import NormalForm, Piece, constant
+from ..result import AT_MOST, Equation, Maths, Result, Row, equals, formula, row
+from ..symbols import alpha, eta, theta
+from ..verdict import condition_row, truth
+from . import formulas
+from .curve import Arc, number
+from .psi import Psi
+from .question import Question
+from .target import HALF, ONE, ZERO
+from .transform import Transform
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from ..certified.floats import Floats
+
+_ERROR = Maths("E (q(f) − η)²", r"\mathbb{E}\,(q(f) - \eta)^2")
+_EXCESS = Maths("2·(R_φ − R_φ*)/inf w", r"2(R_\varphi - R_\varphi^*)/\inf w")
+
+
+def link(loss: Any, assume: Any = None, *, var: Any = None, on: str | None = None) -> Link:
+    """Whether a loss, or a pair of partial losses, is proper composite; and if so its inverse link and its weight.
+
+    Examples
+    --------
+    >>> import psibound as pb
+    >>> found = pb.link("exp(-z)")
+    >>> found.exists, found.inverse, found.least_weight
+    (True, 1/(1 + exp(-2*alpha)), 4)
+    >>> pb.link("hinge").exists
+    False
+    """
+    return Link(Psi(Question.of(loss, assume, var, on)))
+
+
+def _fault(transform: Transform) -> str | None:
+    """Why the best score is not a continuous, strictly rising function of η."""
+    arcs = [stretch.source for stretch in transform.least()]
+    if not all(isinstance(arc, Arc) for arc in arcs):
+        return "one score is best for a whole range of η"
+    if any(arc.branch.direction < 0 for arc in arcs if isinstance(arc, Arc)):
+        return "the best score falls as η rises"
+    ends = [(arc.first.score, arc.last.score) for arc in arcs if isinstance(arc, Arc)]
+    return "the best score jumps" if any(transform.domain.compare(a[1], b[0]) for a, b in pairwise(ends)) else None
+
+
+def _along(transform: Transform) -> Iterator[tuple[Span, Expr, Expr]]:
+    """On each range of scores: q, and the weight at q."""
+    if fault := _fault(transform):
+        raise PsiboundError(f"The loss is not proper composite, so it has no link: {fault}.")
+    for stretch in transform.least():
+        arc = stretch.source
+        assert isinstance(arc, Arc)
+        weight, point = arc.along(alpha)
+        low, high = (number(end.score, transform.domain) for end in (arc.first, arc.last))
+        span = Span(alpha, low, high, transform.domain)
+        slope = 4 * derivative(point.odd, alpha) / derivative(weight, alpha)
+        chance = (1 + weight) / 2
+        yield span, min(1 / tidy(1 / chance, span.sample, alpha), tidy(chance, span.sample, alpha), key=cost), slope
+
+
+def _inverse_pieces(transform: Transform) -> formulas.Pieces:
+    parts = list(_along(transform))
+    pieces = [] if is_infinite(parts[0][0].low) else [(parts[0][0].low, ZERO)]
+    for span, expr, _ in parts:
+        if pieces and formulas.extends(pieces[-1][1], expr, span):
+            expr = pieces.pop()[1]
+        pieces.append((span.high, expr))
+    return (*pieces, *([] if is_infinite(pieces[-1][0]) else [(oo, ONE)]))
+
+
+class Link(Result):
+    """For a proper composite loss, the best score rises strictly and continuously with η, and q leads back to η.
+
+    Formulas are None where they have no closed form. Where there is no link, asking for one raises.
+    """
+
+    psi: Psi
+
+    def __init__(self, psi: Psi) -> None:
+        self.__dict__["psi"] = psi
+
+    @cached_property
+    def _faults(self) -> Any:
+        return self.psi.family.explore(lambda region: _fault(self.psi.transform(region)))
+
+    @cached_property
+    def condition(self) -> Boolean | None:
+        """The condition on the parameters under which it exists, or None if that is undecided."""
+        with suppress(Undecided):
+            return condition_for(mapped(self._faults, lambda f: f if isinstance(f, PsiboundError) else f is None))
+        return None
+
+    @property
+    def exists(self) -> bool | None:
+        return truth(self.condition)
+
+    @cached_property
+    def inverse(self) -> Expr | None:
+        """The inverse link q, in `alpha`. Beyond the best scores it is 0 or 1."""
+        options = self.psi.cases(_inverse_pieces)
+        return formulas.formula(options, alpha)
+
+    @cached_property
+    def expr(self) -> Expr | None:
+        """The link itself, in `eta`."""
+        self.psi.cases(_inverse_pieces)
+        return self.psi.minimiser
+
+    @cached_property
+    def weight(self) -> Expr | None:
+        """w = -H″, in `eta`."""
+
+        def pieces(transform: Transform) -> formulas.Pieces:
+            list(_along(transform))
+            return formulas.in_eta(transform.least(), lambda arc: 4 * derivative(arc.odd, theta), transform.domain)
+
+        return formulas.formula(self.psi.cases(pieces, formulas.agree_in(eta)), eta)
+
+    @cached_property
+    def least_weight(self) -> Expr:
+        """inf w."""
+
+        def least(transform: Transform) -> Expr:
+            slopes = ((span, tidy(slope, span.sample, alpha)) for span, _, slope in _along(transform))
+            form = NormalForm(tuple(Piece(span.low, span.high, w, w) for span, w in slopes), (), transform.domain)
+            return number(properties.extreme(form, lambda piece: piece.expr, -1), transform.domain)
+
+        return by_cases(self.psi.cases(least, same_number))
+
+    @cached_property
+    def _covers_all_scores(self) -> bool:
+        """Whether a score beyond the best ones is never better than the last of them, so that q may clip it."""
+
+        def covers(transform: Transform) -> bool:
+            spans, problem = [span for span, _, _ in _along(transform)], transform.problem
+            beyond = (problem.on_positive.mirror, -spans[0].low), (problem.on_negative, spans[-1].high)
+            return problem.is_convex or all(
+                end is oo or not transform.domain.less(properties.value_range(form.restricted(end, oo))[0], form(end))
+                for form, end in beyond
+            )
+
+        with suppress(Undecided):
+            return all(value for _, value in self.psi.cases(covers))
+        return False
+
+    def error_bound(self, excess: Any) -> Expr:
+        """A bound on E (q(f) - η)², from one on R_φ(f) - R_φ*. It is infinite if inf w is 0."""
+        if not self._covers_all_scores:
+            raise Undecided("The loss may fall again beyond its best scores, and there q says nothing of η.")
+        return oo if self.least_weight == 0 else 2 * self.psi.family.quantity(excess) / self.least_weight
+
+    @cached_property
+    def _form(self) -> NormalForm:
+        pieces = _inverse_pieces(self.psi.decided())
+        lows = [-oo, *(high for high, _ in pieces)]
+        form = NormalForm(
+            tuple(Piece(low, high, q, q) for low, (high, q) in zip(lows, pieces, strict=False)), (), Region()
+        )
+        return NormalForm(form.pieces, tuple(form.limit(point, 1) for point in form.breakpoints), form.domain)
+
+    def __call__(self, scores: ArrayLike) -> Floats | float:
+        """q at each score: an estimate of P(Y = 1 | x)."""
+        from ..certified.floats import as_floats, elementwise
+        from ..loss.floats import evaluate
+
+        return elementwise(partial(evaluate, self._form, 0, 1), as_floats(scores, "Scores"))
+
+    def rows(self) -> list[Row]:
+        rows = [*self.psi.heading(), condition_row("proper composite", self.condition)]
+        if self.condition is None:
+            return [*rows, row("reason", f"{self.psi.undecided}")]
+        if self.exists is False:
+            return [*rows, row("reason", values(self._faults)[-1])]
+        named = [("inverse link", "q(α)", r"q(\alpha)", self.inverse), ("link", "α*(η)", r"\alpha^*(\eta)", self.expr)]
+        named.append(("weight", "w(η)", r"w(\eta)", self.weight))
+        rows += [formula(label, Maths(*spelled), expr) for label, *spelled, expr in named if expr is not None]
+        with suppress(Undecided):
+            rows.append(
+                row("least weight", equals(Maths("inf w", r"\inf w"), self.least_weight), data=self.least_weight)
+            )
+            if self._covers_all_scores and self.least_weight != 0:
+                rows.append(row("error", Equation(_ERROR, _EXCESS, AT_MOST)))
+        return rows
+
+
+def reject_threshold(loss: Any, cost: Any, assume: Any = None, *, var: Any = None, on: str | None = None) -> Expr:
+    """The score above which to predict and not reject: the best score at η = 1 - cost, or the middle of its jump there.
+
+    For a loss of the probability it is a probability.
+
+    Examples
+    --------
+    >>> import psibound as pb
+    >>> pb.reject_threshold("(1 - z)^2", "d")
+    1 - 2*d
+    """
+    question = Question.of(loss, assume, var, on, cost=cost)
+    plain = Psi(Question(question.loss, question.family))
+
+    def threshold(region: Region) -> Expr:
+        if not region.less(ZERO, d := constant(question.given["cost"], region), HALF):
+            raise PsiboundError("reject is the cost of rejecting, strictly between 0 and 1/2.")
+        weight = 1 - 2 * d
+        near = [
+            s
+            for s in plain.transform(region).least()
+            if not (region.less(weight, s.low) or region.less(s.high, weight))
+        ]
+        scores = [stretch.source.at(weight, region).score for stretch in near]
+        if any(map(is_infinite, scores)) or not region.less(ZERO, middle := sum(scores) / len(scores)):
+            raise PsiboundError("At η = 1 - cost the best score is not positive and finite, so no threshold is right.")
+        middle = 1 / (1 + sp.exp(-middle)) if question.loss.on == "probability" else middle
+        return middle if is_implicit(middle) else tidy(middle, region.sample)
+
+    return by_cases(cases(question.family.explore(threshold), same_number))
