@@ -13,6 +13,7 @@ from ..theory.bounds.spectrum import sample_size
 from ..theory.certified.floats import Floats
 from ..theory.errors import PsiboundError
 from ..theory.loss import properties
+from ..theory.loss.family import positive
 from ..theory.loss.floats import exact_float
 from ..theory.loss.loss import Loss
 from ..theory.result import Listing, Result, estimated, row
@@ -49,7 +50,7 @@ def assert_implements(
     """
     __tracebackhide__ = True
     known = Loss(loss)
-    margins = _margins(known, reach)
+    margins = _margins(known, float(positive(reach, "reach")))
     _compare("implementation", function, margins, known(margins), known(margins), rtol)
     if derivative is not None:
         left, right = (known.derivative(margins, side=side) for side in ("left", "right"))
@@ -134,11 +135,11 @@ def assert_bound_holds(
     needed = 1 + int((binomial_tail(np.arange(1.0, count + 1), count, chance) > level).sum())
     if needed > count:
         raise PsiboundError(f"With {count} trials this test could never fail. Give it more.")
+    outcomes = [experiment(stream) for stream in np.random.default_rng(rng).spawn(count)]
     try:
-        outcomes = [experiment(stream) for stream in np.random.default_rng(rng).spawn(count)]
         quantities, bounds = np.array([(float(quantity), float(bound)) for quantity, bound in outcomes]).T
-    except TypeError as error:
-        raise PsiboundError(f"experiment(rng) must give two numbers, the quantity and its bound: {error}") from error
+    except (TypeError, ValueError) as error:
+        raise PsiboundError(f"experiment(rng) must give two numbers, the quantity and its bound: {error}") from None
     failures = ~(quantities <= bounds)
     p = float(binomial_tail(np.array(failures.sum()), count, chance))
     if failures.sum() >= needed:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -23,9 +22,11 @@ from ..theory.loss.curvature import clipped
 from ..theory.loss.family import Family
 from ..theory.loss.loss import Loss, within
 from ..theory.loss.modulus import Modulus, reach_of
+from ..theory.loss.pair import LossPair
 from ..theory.notation import canonical_name
 from ..theory.psi.calibration import calibration
 from ..theory.psi.psi import Psi, derive_psi
+from ..theory.psi.question import Question
 from ..theory.psi.steps import PSI
 from ..theory.result import AT_MOST, Equation, Part, Row, listed, row
 from ..theory.symbols import alpha, epsilon, n, theta
@@ -36,6 +37,7 @@ from .settle import Claim, Finding, of_the_claim, settle
 from .statement import EXCESS, Statement, read_claim, subject_of
 
 _PROPERTY = re.compile(r"\s*(?:is\s+)?(not\s+|non-?)?(?:classification[- ])?(convex|calibrated|symmetric)\s*", re.I)
+_OF_PSI = ("bound", "cost", "label_noise", "reject", "threshold", "var", "on")
 _B = sp.Symbol("B", real=True)
 
 
@@ -69,34 +71,45 @@ def check_claim(subject: Any, claim: Any, about: str | None = None, assume: Any 
         return _of_property(subject, named[2].lower(), not named[1], assume, options)
     default = "fixed_point" if isinstance(subject, FixedPoint) else "modulus" if isinstance(subject, Modulus) else "psi"
     if (about := subject_of(claim, about, default)) == "psi":
-        return _on_psi(_psi(subject, assume, options), claim, assume)
+        return _on_psi(claim, *_psi(subject, assume, options))
     if about == "fixed_point":
         return _on_fixed_point(subject, claim, assume, options)
     return _on_interval(subject, claim, about, assume, options)
 
 
-def _psi(subject: Any, assume: Any, options: dict[str, Any]) -> Psi:
+def own_assumptions(subject: Any, assume: Any, options: dict[str, Any]) -> tuple[list[Any], list[Any]]:
+    """Those that are about the loss and its options, and those that are about symbols of a claim."""
+    if assume is None:
+        return [], []
+    if isinstance(subject, Psi):
+        return subject.family.split(assume)
+    if options.get("on") == "residual" or getattr(subject, "on", None) == "residual":
+        return Loss(subject, options.get("var"), options.get("on")).family.split(assume)
+    return Question.of(subject, **{k: v for k, v in options.items() if k in _OF_PSI}).family.split(assume)
+
+
+def _psi(subject: Any, assume: Any, options: dict[str, Any]) -> tuple[Psi, list[Any]]:
+    """ψ under the assumptions that are about it, and the others."""
     if isinstance(subject, Modulus | FixedPoint):
         raise PsiboundError(f"This claim is about ψ, and it was given a {type(subject).__name__}.")
-    if isinstance(subject, Psi):
-        if options:
-            raise PsiboundError(f"This ψ has been derived already, so leave {next(iter(options))}= out.")
-        return subject
-    with suppress(PsiboundError):  # the assumptions may also be about symbols that only the claim has
-        return derive_psi(subject, assume, **options)
-    return derive_psi(subject, **options)
+    if unknown := options.keys() - (() if isinstance(subject, Psi) else _OF_PSI):
+        raise PsiboundError(f"{unknown.pop()}= is not an option for a claim on this ψ.")
+    own, others = own_assumptions(subject, assume, options)
+    if not isinstance(subject, Psi):
+        return derive_psi(subject, own or None, **options), others
+    return Psi(replace(subject.question, family=subject.family.assuming(own))) if own else subject, others
 
 
-def _names(family: Family) -> set[str]:
+def names_of(family: Family) -> set[str]:
     return {name for typed, symbol in family.parameters for name in (canonical_name(typed), symbol.name)} - {"theta"}
 
 
-def _joint(family: Family, statement: Statement, assume: Any, *others: Expr) -> Family:
+def _joint(family: Family, statement: Statement, assume: list[Any], *others: Expr) -> Family:
     variables = {theta, EXCESS} if statement.about == "psi" else {epsilon} if statement.about == "modulus" else set()
     symbols = set().union(*map(symbols_of, (statement.claimed, statement.truth, *others))) - variables - {EXCESS}
     if stray := symbols & {alpha, theta, epsilon}:
         raise PsiboundError(f"A claim on the {statement.about.replace('_', ' ')} cannot depend on {stray.pop()}.")
-    return family.with_symbols(symbols).assuming(assume)
+    return family.extended(symbols, [*assume, *statement.assume])
 
 
 def _heading(statement: Statement, rows: Callable[[tuple[Boolean, ...]], list[Row]], *where: Part) -> Any:
@@ -110,8 +123,8 @@ def _heading(statement: Statement, rows: Callable[[tuple[Boolean, ...]], list[Ro
     return lambda assumptions: [*rows(assumptions), claim]
 
 
-def _on_psi(psi: Psi, claim: Any, assume: Any) -> Claim:
-    statement = read_claim(claim, "psi", _names(psi.family)).over(psi.family)
+def _on_psi(claim: Any, psi: Psi, assume: list[Any]) -> Claim:
+    statement = read_claim(claim, "psi", names_of(psi.family)).over(psi.family)
     family = _joint(psi.family, statement, assume)
 
     def task(region: Region) -> Finding:
@@ -129,9 +142,13 @@ def _on_interval(subject: Any, claim: Any, about: str, assume: Any, options: dic
     if isinstance(subject, FixedPoint) or options.keys() - {"bound", "metric", "targets", "var", "on"}:
         raise PsiboundError(f"A claim on the {about} takes a loss, with bound=, and perhaps metric= and targets=.")
     loss = Loss(getattr(subject, "loss", subject), options.get("var"), options.get("on"))
-    statement = read_claim(claim, about, _names(loss.family)).over(loss.family)
-    if isinstance(subject, Modulus) and not options:
-        reach, options = subject.bound, {"metric": subject.metric}
+    own, assume = loss.family.split(assume)
+    loss = Loss(getattr(subject, "loss", subject), options.get("var"), options.get("on"), own) if own else loss
+    statement = read_claim(claim, about, names_of(loss.family)).over(loss.family)
+    if isinstance(subject, Psi) and (given := subject.question.given).keys() & {"bound"}:
+        options = {"bound": given.get("far", given["bound"])} | options
+    if isinstance(subject, Modulus) and "bound" not in options:
+        reach, options = subject.bound, {"metric": subject.metric} | options
     else:
         names_one = _B in symbols_of(statement.claimed) - set(loss.parameters)
         bound = options.get("bound", _B if about != "lipschitz" or names_one else None)
@@ -158,11 +175,12 @@ def _on_fixed_point(subject: Any, claim: Any, assume: Any, options: dict[str, An
     solution = subject if isinstance(subject, FixedPoint) else fixed_point(subject)
     if options or not isinstance(solution, OfFormula):
         raise PsiboundError("A claim on ε* takes the formula of Ψ, or its fixed point, and no options.")
-    statement = read_claim(claim, "fixed_point", _names(solution.family) - {"n"}).over(solution.family)
-    family = _joint(solution.family, statement, assume)
+    statement = read_claim(claim, "fixed_point", names_of(solution.family) - {"n"}).over(solution.family)
+    own, others = solution.family.split(assume)
+    family = _joint(solution.family.assuming(own), statement, others)
     if n in family.symbols:
-        others = tuple(a for a in family.assumptions if a != sp.Gt(n, 0, evaluate=False))
-        family = replace(family, assumptions=(*others, sp.Ge(n, 1, evaluate=False)))
+        kept = (a for a in family.assumptions if a != sp.Gt(n, 0, evaluate=False))
+        family = replace(family, assumptions=(*kept, sp.Ge(n, 1, evaluate=False)))
 
     def task(region: Region) -> Finding:
         subroot.solution(form := family.form(region))
@@ -184,14 +202,19 @@ def best_constant(subject: Any, shape: Any = "theta**2", assume: Any = None, **o
     >>> pb.best_constant("exp(-z)", "c*theta^2"), pb.best_constant("max(0, k - z)", "theta")
     (1/2, k)
     """
-    psi = _psi(subject, assume, {name: value for name, value in options.items() if value is not None})
-    statement = read_claim(shape, "psi", _names(psi.family)).over(psi.family)
+    psi, assume = _psi(subject, assume, {name: value for name, value in options.items() if value is not None})
+    statement = read_claim(shape, "psi", names_of(psi.family)).over(psi.family)
     factors = [
         s for s in symbols_of(statement.claimed) - {theta, *psi.parameters} if not (statement.claimed / s).has(s)
     ]
     statement = replace(statement, claimed=statement.claimed / (factors[0] if len(factors) == 1 else 1))
-    if statement.truth != EXCESS or statement.signs != {0, 1}:
-        raise PsiboundError("A shape is a formula in θ, such as c·θ², to stand below ψ.")
+    constants = {symbol for symbol in symbols_of(statement.claimed) if symbol.name in ("c", "C")}
+    if (
+        statement.truth != EXCESS
+        or statement.signs != {0, 1}
+        or any(c not in psi.parameters or not (statement.claimed / c).has(c) for c in constants)
+    ):
+        raise PsiboundError("A shape is a formula in θ to stand below ψ. Leave the constant out, as in θ².")
     family = _joint(psi.family, statement, assume)
     tree = family.explore(lambda region: OnPsi(psi, statement, family, region).best_constant())
     return by_cases(cases(tree, same_number))
@@ -200,14 +223,18 @@ def best_constant(subject: Any, shape: Any = "theta**2", assume: Any = None, **o
 def _of_property(subject: Any, name: str, is_claimed: bool, assume: Any, options: dict[str, Any]) -> Claim:
     counterexample, reason = None, []
     if name == "calibrated":
-        psi = _psi(subject, assume, options)
+        psi, others = _psi(subject, assume, options)
+        psi.family.assuming(others)  # it names a symbol that the loss does not have
         verdict, rows = calibration(psi), psi.heading()
         condition, counterexample, reason = verdict.condition, verdict.counterexample, [verdict.reason]
     else:
         if options.keys() - {"var", "on"}:
             raise PsiboundError(f"Whether a loss is {name} is asked of the whole line, with no options.")
-        loss = Loss(getattr(subject, "loss", subject), assume=assume, **options)
-        condition, rows = loss.convex_if if name == "convex" else loss.symmetric_if, loss.heading()
+        if isinstance(spec := getattr(subject, "loss", subject), tuple | list) and name == "convex":
+            loss = Question.of(spec, assume, **options).loss
+        else:
+            loss = spec if isinstance(spec, LossPair) and name == "convex" else Loss(spec, assume=assume, **options)
+        condition, rows = getattr(loss, f"{name}_if"), loss.heading(loss.family.assumptions)
         words = {True: f"It is {name}.", False: f"It is not {name}.", None: "That depends on the parameters."}
         reason = ["Neither a proof nor a refutation was found." if condition is None else words[truth(condition)]]
     rows.append(row("claim", name if is_claimed else f"not {name}"))

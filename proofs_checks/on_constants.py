@@ -159,9 +159,11 @@ class OnConstant:
                 return Finding(False, example=partial(self._flat_pair, [distance]))
             touches = touches or (side == 0 and bool(region.sign(self._claim_at(distance))))
         with suppress(Undecided):
-            formula, claimed, _ = seen[0]
-            touches = touches or (
-                formula != 0 and not region.compare(limit(claimed / formula, epsilon, ZERO, 1, region), ONE)
+            ends = (
+                (c / f, *end) for f, c, cells in seen if f != 0 for end in ((cells[0].low, 1), (cells[-1].high, -1))
+            )
+            touches = touches or any(
+                not region.compare(limit(r, epsilon, at, side, region), ONE) for r, at, side in ends
             )
             return Finding(True, touches, (", and no larger multiple of it does",) if touches else _SPARE)
         return Finding(True)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import TypeVar
 
 import sympy as sp
@@ -165,6 +165,13 @@ class OnPsi:
         raise errors[0]
 
     def finding(self) -> Finding:
+        found = self._finding()
+        if not self.transform.problem.is_sharp and found.holds and self.statement.signs == {0, 1}:
+            return Finding(True)
+        self.transform.problem.require_sharp()
+        return found
+
+    def _finding(self) -> Finding:
         with of_the_claim(self.family):
             with suppress(Undecided):
                 _ = self.claimed.form  # a claim that is not a real number is refused, and not refuted
@@ -230,14 +237,19 @@ class OnPsi:
         if not rising:
             return Finding(True, None)
 
-        def ratio(view: _View) -> Expr:
-            start = (view.span.low, 1) if view.direction > 0 else (view.span.high, -1)
-            return limit(view.claimed / view.truth, view.span.x, *start, region)
+        def ratio(side: int, view: _View) -> Expr:
+            end = (view.span.low, 1) if view.direction == side else (view.span.high, -1)
+            return limit(view.claimed / view.truth, view.span.x, *end, region)
 
+        # Equality may be approached where ψ starts to rise, or on one side of a jump.
+        stretches = list(dict.fromkeys(stretch for *_, stretch in rising))
+        is_smooth = self.statement.truth == EXCESS and not self.claimed.form.breakpoints
+        ends = [(stretches[0], 1), (stretches[-1], -1)] if is_smooth else product(stretches, (1, -1))
         with suppress(Undecided):
-            if region.compare(self.in_some_view(ratio, rising[0][3]), ONE) == 0:
-                where = Equation(theta, approximate(rising[0][0]), Maths("→", r"\to"))
-                return Finding(True, True, (", and the ratio of its two sides tends to 1 as ", where))
+            for stretch, side in ends:
+                if region.compare(self.in_some_view(partial(ratio, side), stretch), ONE) == 0:
+                    where = Equation(theta, approximate(stretch[1 if side > 0 else 2]), Maths("→", r"\to"))
+                    return Finding(True, True, (", and the ratio of its two sides tends to 1 as ", where))
             return Finding(True, False, (", with room to spare",))
         return Finding(True, None)
 
@@ -312,6 +324,7 @@ class OnPsi:
                         found.append(limit(view.truth / view.claimed, x, *end, self.region))
             return found
 
+        self.transform.problem.require_sharp()
         with of_the_claim(self.family):
             ratios = [ratio for stretch in self.stretches() for ratio in self.in_some_view(candidates, stretch)]
             for point in (ZERO, *self.claimed.form.breakpoints, self.transform.top):

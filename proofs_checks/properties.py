@@ -20,17 +20,21 @@ from ..theory.errors import PsiboundError, Undecided
 from ..theory.loss.floats import exact_float
 from ..theory.loss.loss import Loss
 from ..theory.loss.modulus import modulus
+from ..theory.notation import read_assumptions
 from ..theory.psi.calibration import calibration
 from ..theory.psi.noise import Massart
 from ..theory.psi.psi import Psi, derive_psi
 from . import strategies
 from .assertions import assert_implements
-from .claims import check_claim
+from .claims import check_claim, own_assumptions
 from .settle import sample_values
-from .statement import subject_of
+from .statement import PROPERTIES, read_claim, subject_of
 from .verify import verify
 
 ROUNDING = 1e-9
+_MISPLACED = dict.fromkeys(("cost", "label_noise", "reject", "threshold", "var", "on"), "the dict `options`")
+_MISPLACED |= dict.fromkeys(("psi", "lipschitz", "modulus", "bernstein", "symmetric"), "the list `claims`")
+_MISPLACED |= dict.fromkeys(("impl", "function", "code"), "`implementation`")
 _SETTINGS = (
     "loss",
     "claims",
@@ -83,6 +87,8 @@ class LossProperties:
     def __init_subclass__(cls) -> None:
         """A misspelt setting would pass in silence."""
         for name in (name for name in vars(cls) if name not in _SETTINGS and not name.startswith(("_", "test"))):
+            if name in _MISPLACED:
+                raise PsiboundError(f"{cls.__name__}.{name} is not a setting. It goes in {_MISPLACED[name]}.")
             if close := difflib.get_close_matches(name.lower(), [*_SETTINGS, "lemmas"], cutoff=0.7):
                 raise PsiboundError(
                     f"{cls.__name__}.{name} is not a setting. Did you mean {close[0].replace('lemmas', 'claims')}?"
@@ -91,10 +97,7 @@ class LossProperties:
 
     def pytest_generate_tests(self, metafunc: Any) -> None:
         if metafunc.function.__name__ == "test_claim":
-            cls = type(self)
-            named = list(cls.claims) if isinstance(cls.claims, list | tuple | set) else [cls.claims]
-            for word, is_claimed in (("convex", cls.convex), ("calibrated", cls.calibrated)):
-                named += [] if is_claimed is None else [word if is_claimed else f"not {word}"]
+            named = self._claims()
             metafunc.parametrize(
                 "claim", named or [pytest.param(None, marks=pytest.mark.skip("no claim is named"))], ids=str
             )
@@ -103,10 +106,30 @@ class LossProperties:
         cls, about = type(self), subject_of(claim, None, "psi")
         options = dict(cls.options)
         if about != "psi" or str(claim).strip().lower().endswith(("convex", "symmetric")):
-            options = {name: value for name, value in options.items() if name in ("var", "on")}
+            options = {
+                name: value for name, value in options.items() if name in ("var", "on", "bound" * (about != "psi"))
+            }
             options |= {"bound": cls.bound} if about != "psi" and "bound" in _set_in(cls) else {}
-        if (verdict := check_claim(self._spec, claim, assume=cls.assume, **options)).holds is not True:
+        if (
+            verdict := check_claim(self._spec, claim, assume=self._assume_for(claim, options), **options)
+        ).holds is not True:
             pytest.fail(f"The claim is not proved.\n{verdict!r}", pytrace=False)
+
+    def _assume_for(self, claim: Any, options: Mapping[str, Any]) -> list[Any]:
+        """Each assumption must be about the loss or some claim, and goes to the claims that have its symbols."""
+        cls = type(self)
+        own, others = own_assumptions(self._spec, cls.assume, dict(options))
+        stray = own_assumptions(self._spec, cls.assume, dict(cls.options))[1]
+        if unused := [clause for clause in stray if not any(_shares_a_name(clause, each) for each in cls._claims())]:
+            raise PsiboundError(f"The assumption {unused[0]} is about no symbol of the loss or of a claim.")
+        return [*own, *(clause for clause in others if _shares_a_name(clause, claim))]
+
+    @classmethod
+    def _claims(cls) -> list[Any]:
+        named = list(cls.claims) if isinstance(cls.claims, list | tuple | set) else [cls.claims]
+        for word, is_claimed in (("convex", cls.convex), ("calibrated", cls.calibrated)):
+            named += [] if is_claimed is None else [word if is_claimed else f"not {word}"]
+        return named
 
     def test_implementation(self) -> None:
         if (function := type(self).implementation) is None:
@@ -138,7 +161,7 @@ class LossProperties:
     def _psi(self) -> Psi:
         cls = type(self)
         with _unless_it_lacks():
-            psi = derive_psi(self._spec, cls.assume, **cls.options)
+            psi = derive_psi(self._spec, self._assume_for("0", cls.options) or None, **cls.options)
         psi = psi.subs(**self._values(psi))
         with _unless_it_lacks():
             psi.decided()
@@ -290,6 +313,13 @@ class LossProperties:
             return of_losses, slope * own, f"Contraction fails for the functions with margins {margins.tolist()}"
 
         self._holds(st.lists(st.tuples(scores, scores, scores), min_size=2, max_size=4), check)
+
+
+def _shares_a_name(clause: Any, claim: Any) -> bool:
+    if str(claim).strip().lower().endswith(PROPERTIES):
+        return False
+    statement = read_claim(claim, subject_of(claim, None, "psi"), names := read_assumptions(clause).names)
+    return any(symbol.name in names for symbol in statement.claimed.free_symbols | statement.truth.free_symbols)
 
 
 def _set_in(cls: type) -> set[str]:

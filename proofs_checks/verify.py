@@ -68,7 +68,7 @@ def _checks(result: Any, points: int) -> tuple[list[Row], Iterator[tuple[Region,
         rows, family, more = result.heading(), result.family, result.assumptions
         check: Callable[..., str] = partial(check_psi, result, points)
     elif isinstance(result, Modulus):
-        rows, family = result.loss.heading(), result.loss.family.with_symbols([result.bound])
+        rows, family = result.loss.heading(), result.loss.family.extended([result.bound])
         more, check = result.assumptions, partial(_check_modulus, result, points)
     elif isinstance(result, OfFormula):
         rows, family, check = result.rows()[:1], result.family, partial(_check_formula, result)

@@ -6,6 +6,7 @@ import html
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
@@ -106,11 +107,31 @@ def _aligned(lines: list[list[str]]) -> str:
 def as_maths(part: Maths | Equation | sp.Basic) -> str:
     if isinstance(part, Equation):
         return f"{as_maths(part.left)} {part.relation.latex} {as_maths(part.right)}"
-    return part.latex if isinstance(part, Maths) else latex(part)
+    return part.latex if isinstance(part, Maths) else latex(part, width=LINE_WIDTH)
 
 
 _IN_MATHS = {"<": "<", ">": ">", "|": "|", "−": "-", "≤": r"\le", "≥": r"\ge", "∞": r"\infty", "′": "{}'", "″": "{}''"}
+_IN_MATHS |= {"·": r"\cdot", "×": r"\times", "±": r"\pm", "≈": r"\approx", "≠": r"\ne", "→": r"\to", "‖": r"\|"}
+_IN_MATHS |= {"√": r"\surd", "ℓ": r"\ell", "∈": r"\in", "µ": r"\mu", "ϕ": r"\phi", "ϵ": r"\epsilon", "φ": r"\varphi"}
+_IN_MATHS |= {raised: f"{{}}^{{{plain}}}" for raised, plain in zip("⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻", "0123456789+-", strict=True)}
+_IN_MATHS |= {lowered: f"{{}}_{{{plain}}}" for lowered, plain in zip("₀₁₂₃₄₅₆₇₈₉₊₋", "0123456789+-", strict=True)}
 _ESCAPES = {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "[": "{[}", "]": "{]}"}
+_ESCAPES |= {
+    "*": "{*}",
+    "–": "--",
+    "—": "---",
+    "‘": "`",
+    "’": "'",
+    "“": "``",
+    "”": "''",
+    "…": r"\dots{}",
+    "†": r"\dag{}",
+}
+_ESCAPES |= {"`": r"\`{}", "ł": r"\l{}", "Ł": r"\L{}"} | dict(zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧο", "ABEZHIKMNOPTXo", strict=True))
+_ACCENTS = dict(
+    zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327", "`'^~=u.\"rHvc", strict=True)
+)
+LINE_WIDTH = 290.0  # in points: that of an indented line of the article class
 
 
 def escape(prose: str) -> str:
@@ -125,10 +146,13 @@ def escape(prose: str) -> str:
             return rf"\({latex(sp.Symbol(name))}\)"
         if character.isspace():
             return " "
-        is_known = " " <= character <= "~" or ("À" <= character <= "ÿ" and character not in "ÐðÞþ×÷")
-        return _ESCAPES.get(character, character) if is_known else f"U+{ord(character):04X}"
+        letter, *marks = list(unicodedata.normalize("NFD", character))
+        if letter.isascii() and len(marks) == 1 and marks[0] in _ACCENTS:
+            return f"\\{_ACCENTS[marks[0]]}{{{letter}}}"
+        is_known = " " <= character <= "~" or character in "ÆæØøß"
+        return _ESCAPES.get(character, character if is_known else f"U+{ord(character):04X}")
 
-    return "".join(map(spell, prose))
+    return "".join(map(spell, unicodedata.normalize("NFC", prose))).replace(r"\)\(", " ")
 
 
 def as_latex(*parts: Part) -> str:

@@ -184,3 +184,51 @@ def test_the_command(capsys):
 def test_refusals(claim, cause):
     with pytest.raises(pb.PsiboundError, match=cause):
         pb.check_claim("logistic", claim)
+
+
+@pytest.mark.parametrize(
+    ("subject", "claim", "options", "holds"),
+    [
+        ("hinge", "psi(theta) >= (1 - c)*theta, c < 0", {}, False),
+        ("hinge", "psi(theta) >= c*theta, c <= 1", {}, True),
+        ("hinge", (1 - sp.Symbol("c", negative=True)) * pb.theta, {}, False),
+        ("hinge", r"\psi(\theta) &\ge \theta^2 \quad \forall \theta \in [0, 1]", {}, True),
+        ("hinge", r"R_{0-1}(\hat f_n) - R_{0-1}^* \le R_\phi(\hat f_n) - R_\phi^*", {}, True),
+        ("hinge", "R - R* <= eps", {}, True),
+        ("hinge", "Lip <= 1/2", {}, False),
+        ("max(0, k - z), k >= 1", "theta", {"assume": "k < 3"}, True),
+        ("max(0, k - z), k >= 1", "theta", {"assume": "k < 3", "bound": 3}, True),
+        ("max(0, 1 - k*z)", "calibrated", {"assume": "k real"}, False),
+        ("theta*max(0, 1 - z)", "psi(t) >= theta*t", {}, True),
+        ("exp(-z)", "psi^-1(eps) <= sqrt(2*eps) + 1/10", {}, True),
+        (("exp(-s)", "exp(s - m)"), "convex", {}, True),
+        ("max(0, 1 - z) if z > -1 else 2/(z^2)", "theta/10", {"bound": pb.LinearClass(3, 0.5)}, None),
+        ("max(0, 1 - z) if z > -1 else 2/(z^2)", "calibrated", {"bound": pb.LinearClass(3, 0.5)}, None),
+    ],
+)
+def test_what_a_claim_says_and_assumes_is_what_is_checked(subject, claim, options, holds):
+    assert pb.check_claim(subject, claim, **options).holds is holds
+
+
+def test_a_result_keeps_its_bound_and_takes_assumptions():
+    assert pb.check_claim(pb.modulus("exp(-z)", 1), "L <= 3", metric="absolute")
+    assert pb.check_claim(pb.derive_psi("exp(-z)", bound=1), "L <= 3")
+    assert not pb.check_claim(pb.derive_psi("max(0, 1 - k*z)"), "calibrated", assume="k < 0")
+    assert pb.check_claim("hinge", "2*theta^2 if theta < 1/2 else 0").tight
+    assert pb.check_claim("(1 - z)^2", "delta(eps) >= eps^3/4 if eps < 1 else 0", bound=1).tight
+
+
+@pytest.mark.parametrize(
+    ("claim", "options"),
+    [
+        *((claim, {}) for claim in ("theta^2 >= 2", "(theta^2 >= 2)", "L <= 1/2 <= 1", "2*L <= 1", "delta >= eps^2")),
+        *((claim, {}) for claim in ("2*psi(R - R*) >= excess", "psi(theta) >= theta/2, theta >= 1/2", "consistent")),
+        (lambda t: t >= 2, {}),
+        ("B <= 1", {"about": "bernstein"}),
+        ("theta", {"costs": 0.2}),
+        *(("calibrated", {"assume": assume}) for assume in ("k =< 0", ["k < 0", "k > 1"], "c > 1")),
+    ],
+)
+def test_what_could_be_misread_is_refused(claim, options):
+    with pytest.raises(pb.PsiboundError):
+        pb.check_claim("max(0, 1 - k*z)", claim, **options)

@@ -32,6 +32,10 @@ class TestAPairWithOptions(LossProperties):
     options = {"reject": 0.3, "threshold": 0.5, "bound": 2, "label_noise": 0.1}  # noqa: RUF012
 
 
+class TestAssumptionsOnSymbolsOfAClaim(LossProperties):
+    loss, assume, claims, convex, examples = "exp(-k*z)", ("k > 1", "c > 2"), ("theta^2/c", "theta^2/2"), True, 2
+
+
 def run_pytest(folder, source):
     (folder / "test_paper.py").write_text(source, encoding="utf-8")
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-p", "no:xdist"]
@@ -58,6 +62,10 @@ def test_what_is_named_fails_unless_proved():
         Undecidable().test_psi_inequality()
     with pytest.raises(pb.PsiboundError, match="Did you mean claims"):
         type("TestTypo", (LossProperties,), {"loss": "hinge", "claim": "2*theta"})
+    with pytest.raises(pb.PsiboundError, match="options"):
+        type("TestMisplaced", (LossProperties,), {"loss": "hinge", "cost": 0.2})
+    with pytest.raises(pb.PsiboundError, match="no symbol"):
+        type("TestStray", (LossProperties,), {"loss": "exp(-k*z)", "assume": "K < 0"})().test_claim("calibrated")
     with pytest.raises(pb.PsiboundError, match=r"bracket|closed"):
         type("TestUnreadable", (LossProperties,), {"loss": "exp(-z"})().test_psi_inequality()
 

@@ -95,6 +95,10 @@ def test_uneven_margins():
     assert pb.calibration("logistic", cost=0.3).counterexample.excess_surrogate < 1e-8
 
 
+def test_a_pair_has_one_score():
+    assert [p.name for p in pb.derive_psi(("exp(-s)", "exp(s - m)")).parameters] == ["m"]
+
+
 def test_losses_of_a_probability():
     pair, divergence = ("-log(p)", "-log(1 - p)"), (c + t) * sp.log(1 + t / c) + (1 - c - t) * sp.log(1 - t / (1 - c))
     agree(pb.derive_psi(pair, cost="c", threshold="c", on="probability").expr, divergence, top=1 - c, c=(0.01, 0.5))
@@ -227,6 +231,7 @@ def test_random_losses_against_the_oracle(seed):
         ("hinge", {"bound": 0}, "positive"),
         ("hinge", {"bound": 1, "threshold": 2}, "inside"),
         ("hinge", {"bound": pb.LinearClass(1, 1), "cost": 0.3}, "no other option"),
+        (("max(0, 1 - y*f)", "max(0, 1 - y*f)"), {}, "for one label"),
         (("hinge", "hinge"), {}, "formula in the score"),
         (("-log(p)", "-log(1 - p)"), {}, "probability"),
         (("exp(-z)", "exp(z)", "z"), {}, "multiclass"),

@@ -21,6 +21,8 @@ from ..certified.intervals import float_above
 from ..certified.regions import Region
 from ..errors import PsiboundError, Undecided
 from ..loss.family import Family, positive
+from ..loss.floats import exact_float
+from ..loss.normal_form import NormalForm
 from ..notation.symbolic import rebuild
 from ..result import AT_MOST, Equation, Listing, Maths, Result, Row, formula, listed, row, shown
 from ..symbols import alpha, epsilon, n
@@ -93,6 +95,10 @@ class FixedPoint(Result):
     def __call__(self, **values: Any) -> float:
         """ε*, rounded up, at given values of n and of the parameters."""
         raise NotImplementedError
+
+    def function(self, **values: Any) -> Callable[[float], float]:
+        """Ψ, at given values of n and of the parameters."""
+        raise PsiboundError("An entropy gives Ψ only up to an unknown constant, so there is a .rate, but no number.")
 
     def at(self, **values: Any) -> Result:
         """The same with its value at given numbers, to print."""
@@ -176,13 +182,20 @@ class OfFormula(FixedPoint):
         needed = self.family.assumptions_for(self.family.over(subroot.rising_part))
         return replace(self.family, assumptions=tuple(part for a in needed for part in sp.And.make_args(a)))
 
-    def __call__(self, **values: Any) -> float:
+    def _form(self, values: dict[str, Any]) -> NormalForm:
         if n not in self.family.symbols:
             values.pop("n", None)
         family = self.family.subs(values)
         if family.parameters:
             raise PsiboundError(f"A number needs a value for {', '.join(name for name, _ in family.parameters)}.")
-        return float_above(refine(partial(ball, subroot.solution(family.fixed_form)), 60))
+        return family.fixed_form
+
+    def __call__(self, **values: Any) -> float:
+        return float_above(refine(partial(ball, subroot.solution(self._form(values))), 60))
+
+    def function(self, **values: Any) -> Callable[[float], float]:
+        form = self._form(values)
+        return lambda e: exact_float(form(sp.Rational(e))) if form.domain.less(sp.Rational(e), form.high) else math.nan
 
     def _opening(self) -> list[Row]:
         psi = rebuild(self.family.expr, {alpha: epsilon, n: n})
@@ -206,8 +219,11 @@ class OfSpectrum(FixedPoint):
             self.__dict__.update(rate=1 / n, leading_term=2 * rank / n)
 
     def __call__(self, n: Any = None, **values: Any) -> float:
+        return subroot.from_above(self.function(n, **values))
+
+    def function(self, n: Any = None, **values: Any) -> Callable[[float], float]:
         (spectrum, size), square = self.listed(n, values), float(self.radius**2)
-        return subroot.from_above(lambda e: math.sqrt(2 * square * spectrum.capped_sum(e / square) / size))
+        return lambda e: math.sqrt(2 * square * spectrum.capped_sum(e / square) / size)
 
     def listed(self, n: Any, values: dict[str, Any]) -> tuple[Population, int]:
         spectrum = self.spectrum

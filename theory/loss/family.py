@@ -52,15 +52,6 @@ class Family:
         family = Family(expr, tuple(zip(others, renamed.values(), strict=True)), positive, setting)
         return family.assuming(assume)
 
-    def with_symbols(self, exprs: Iterable[Expr]) -> Family:
-        """With the other symbols of some expressions as further parameters, which are positive."""
-        new = sorted(set().union(*map(symbols_of, exprs)) - {*self.symbols, alpha}, key=str)
-        return replace(
-            self,
-            parameters=(*self.parameters, *((symbol.name, symbol) for symbol in new)),
-            assumptions=(*self.assumptions, *(sp.Gt(symbol, 0, evaluate=False) for symbol in new)),
-        )
-
     def without_n(self) -> Family:
         if n in self.symbols:
             raise PsiboundError(
@@ -91,6 +82,26 @@ class Family:
         symbols = {sp.Symbol(name, real=True): self.symbol(name) for name in given.names}
         kept = [old for old in self.assumptions if n in symbols_of(old) or not symbols_of(old) <= set(symbols.values())]
         return replace(self, assumptions=(*kept, *(rebuild(relation, symbols) for relation in given.relations)))
+
+    def split(self, assume: Any) -> tuple[list[Any], list[Any]]:
+        """The assumptions that are about these parameters alone, and the others."""
+        given = read_assumptions(assume)
+        names = {name for typed, symbol in self.parameters for name in (canonical_name(typed), symbol.name)}
+        clauses = [(relation, {s.name for s in relation.free_symbols}) for relation in given.relations]
+        mentioned = set().union(*(used for _, used in clauses))
+        clauses += [(f"{name} real", {name}) for name in sorted(given.names - mentioned)]
+        return [c for c, used in clauses if used <= names], [c for c, used in clauses if not used <= names]
+
+    def extended(self, exprs: Iterable[Expr], assume: Any = None) -> Family:
+        """With the other symbols of some expressions as further parameters, which are positive unless `assume` says.
+
+        What was assumed before still holds.
+        """
+        new = sorted(set().union(*map(symbols_of, exprs)) - {*self.symbols, alpha}, key=str)
+        positive = tuple(sp.Gt(symbol, 0, evaluate=False) for symbol in new)
+        added = replace(self, parameters=(*self.parameters, *((s.name, s) for s in new)), assumptions=positive)
+        added = added.assuming(assume)
+        return replace(added, assumptions=tuple(dict.fromkeys(self.assumptions + added.assumptions)))
 
     def subs(self, given: dict[str, Any]) -> Family:
         numbers = {self.symbol(name): exact(value) for name, value in given.items()}

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -152,9 +151,6 @@ class Loss(Result):
     def subs(self, **given: Any) -> Loss:
         """The loss at given values of some parameters. Values outside the assumptions are refused."""
         return _assembled(self.family.subs(given), self.variable, self.on, self.name)
-
-    def under(self, assumptions: tuple[Boolean, ...]) -> Loss:
-        return _assembled(replace(self.family, assumptions=assumptions), self.variable, self.on, self.name)
 
     def __call__(self, margins: ArrayLike) -> Floats | float:
         """φ at each margin, to a relative 1e-12; infinite only where the true value is too large for a float."""

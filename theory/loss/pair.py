@@ -44,7 +44,19 @@ class LossPair(Result):
             raise PsiboundError(MULTICLASS if len(specs) > 2 else "A pair has a loss for each of the two labels.")
         if on not in (None, "margin", "probability"):
             raise PsiboundError('Partial losses are of the score, or of P(Y = 1) with on="probability".')
-        (first, variable, scale), (second, _, other_scale) = (_partial(spec, var, on) for spec in specs)
+        (first, variable, scale), (second, other_variable, other_scale) = (_partial(spec, var, on) for spec in specs)
+        if var is None and variable != other_variable:
+            common = {
+                name
+                for name, family in ((variable, second), (other_variable, first))
+                if name in dict(family.parameters)
+            }
+            if len(common) == 2:
+                raise PsiboundError(f"Either {variable} or {other_variable} may be the score. Name it with var=.")
+            if common:
+                return LossPair.read(specs, common.pop(), on)
+        if labels := [name for name, _ in first.parameters + second.parameters if LABELS.fullmatch(name)]:
+            raise PsiboundError(f"A partial loss is for one label, so write 1 or -1 in the place of {labels[0]}.")
         if scale != other_scale or scale not in ("margin", "probability"):
             raise PsiboundError("Both partial losses must be of the score, or both of the probability.")
         parameters = {symbol: (name, symbol) for name, symbol in (*first.parameters, *second.parameters)}

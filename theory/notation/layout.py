@@ -26,8 +26,19 @@ def as_fraction(expr: sp.Expr) -> tuple[bool, Factors, Factors]:
             below.append(sp.Pow(factor.base, -factor.exp, evaluate=False))
         else:
             above.append(factor)
+    above = _with_absolute_powers(above)
     above, below = (sorted((part for part in side if part != 1), key=_factor_rank) for side in (above, below))
     return negative, above, below
+
+
+def _with_absolute_powers(factors: Factors) -> Factors:
+    """SymPy turns |u|**5 into u**4·|u|."""
+    for size in (factor for factor in factors if isinstance(factor, sp.Abs)):
+        for power in factors:
+            if power.is_Pow and power.exp.is_even and size.args[0] in (power.base, -power.base):
+                joined = sp.Pow(size, power.exp + 1, evaluate=False)
+                return [joined if factor is size else factor for factor in factors if factor is not power]
+    return factors
 
 
 def split_base(above: Factors, below: Factors) -> tuple[tuple[int, sp.log] | None, Factors, Factors]:
@@ -48,6 +59,29 @@ def ordered_terms(expr: sp.Add) -> list[sp.Expr]:
     if terms[-1].is_Order or not as_fraction(terms[0])[0]:
         return terms
     return sorted(terms, key=lambda term: (as_fraction(term)[0], term.is_number))
+
+
+def with_factors_out(expr: sp.Expr, before_logarithm: bool = False) -> tuple[sp.Rational, sp.Expr]:
+    """Return a number, and what it multiplies: 1/2 + θ/2 is (1 + θ)/2, and min(2η, 2 - 2η) is 2 min(η, 1 - η).
+
+    Before a logarithm, η - 1 is -(1 - η) too.
+    """
+    if not expr.is_Add:
+        contents = {part.as_content_primitive()[0] for part in expr.args}
+        if len(contents) > 1 or not (number := contents.pop()).is_Integer or any(part.is_number for part in expr.args):
+            return sp.S.One, expr
+        return number, expr.func(*(part / number for part in expr.args), evaluate=False)
+    terms = list(_flattened(expr, sp.Add))
+    numbers = [term.as_coeff_Mul()[0] for term in terms]
+    if not all(number.is_Rational for number in numbers) or any(term.is_Order for term in terms):
+        return sp.S.One, expr
+    common = max(number.q for number in numbers)
+    is_shared = all(number.q > 1 and common % number.q == 0 for number in numbers) and len(terms) <= 3
+    is_plain = not any(term.has(sp.log) or len(as_fraction(term)[2]) > 1 for term in terms)
+    is_negative = all(n < 0 for n in numbers) or (before_logarithm and any(t.is_Number and t < 0 for t in terms))
+    scale = sp.Integer(common if is_shared and is_plain else 1)
+    scale *= -1 if is_negative and (before_logarithm or scale > 1) else 1
+    return (1 / scale, sp.Add(*(term * scale for term in terms), evaluate=False)) if scale != 1 else (scale, expr)
 
 
 def as_chain(expr: sp.And) -> list[sp.Basic | tuple[sp.Rel, sp.Rel]]:

@@ -10,7 +10,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import sympy as sp
-from sympy.printing.latex import LatexPrinter
 from sympy.printing.printer import Printer
 from sympy.printing.str import StrPrinter
 
@@ -19,25 +18,6 @@ from .names import LETTERS, canonical_name
 
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
-
-
-def latex(expr: sp.Basic, names: Mapping[sp.Symbol, str] | None = None) -> str:
-    r"""Return LaTeX for an expression or a condition. It needs only amsmath and amssymb.
-
-    Parameters
-    ----------
-    expr
-        What to print.
-    names
-        Names to show in place of some symbols.
-
-    Examples
-    --------
-    >>> alpha = sp.Symbol("alpha", real=True)
-    >>> print(latex(sp.Max(0, 1 - alpha) ** 2))
-    (1 - \alpha)_+^{2}
-    """
-    return _Latex(names).doprint(sp.sympify(expr, strict=True))
 
 
 def text(expr: sp.Basic, names: Mapping[sp.Symbol, str] | None = None) -> str:
@@ -64,7 +44,7 @@ def text(expr: sp.Basic, names: Mapping[sp.Symbol, str] | None = None) -> str:
     return printer.doprint(sp.sympify(expr, strict=True))
 
 
-class _Style(Printer):
+class Style(Printer):
     """What the two styles share. Whatever is not handled here falls to SymPy's printer of the same style."""
 
     marks: ClassVar[Mapping[str, str]]
@@ -166,112 +146,7 @@ class _Style(Printer):
         return "O" + self.bracket(self._print(expr.expr))
 
 
-class _Latex(_Style, LatexPrinter):
-    printmethod = "_latex"
-    marks: ClassVar[Mapping[str, str]] = (
-        {name: f"\\{name}" for name in ("log", "tanh", "sinh", "cosh", "sin", "cos", "tan")}
-        | {name: rf"\operatorname{{{name}}}" for name in ("erf", "erfc", "sign")}
-        | {"asinh": r"\operatorname{arsinh}", "atanh": r"\operatorname{artanh}", "acosh": r"\operatorname{arcosh}"}
-        | {"erfinv": r"\operatorname{erf}^{-1}", "erfcinv": r"\operatorname{erfc}^{-1}", "LambertW": "W"}
-        | {"atan": r"\arctan", "asin": r"\arcsin", "acos": r"\arccos", "Max": r"\max", "Min": r"\min"}
-        | {"log2": r"\log_2", "log10": r"\log_{10}", "pi": r"\pi", "oo": r"\infty", "-oo": r"-\infty"}
-        | {"<": "<", ">": ">", "<=": r"\le", ">=": r"\ge", "==": "=", "!=": r"\ne"}
-        | {"and": r" \text{ and } ", "or": r" \text{ or } ", "not": r"\text{not } "}
-        | {"True": r"\text{true}", "False": r"\text{false}"}
-    )
-
-    def bracket(self, inner: str, left: str = "(", right: str = ")") -> str:
-        if re.search(r"\\frac|\\begin", inner):
-            return rf"\left{left}{inner}\right{right}"
-        return f"{left}{inner}{right}"
-
-    def operand(self, expr: sp.Expr) -> str:
-        return self.bracket(self._print(expr)) if isinstance(expr, sp.Piecewise) else self._print(expr)
-
-    def is_atom(self, expr: sp.Expr) -> bool:
-        # Readers differ on whether log(x)^2 squares the logarithm or its argument.
-        if isinstance(expr, sp.Function) and not isinstance(expr, sp.Abs):
-            return False
-        return super().is_atom(expr)
-
-    def call(self, name: str, expr: sp.Expr) -> str:
-        arguments = [self._print(argument) for argument in expr.args]
-        if isinstance(expr, sp.Max) and len(arguments) == 2 and "0" in arguments:
-            arguments.remove("0")
-            return self.bracket(arguments[0]) + "_+"
-        if isinstance(expr, sp.LambertW) and len(arguments) == 2:
-            name = f"W_{{{arguments.pop()}}}"
-        return name + self.bracket(", ".join(arguments))
-
-    def product(self, factors: Sequence[str]) -> str:
-        joined, *rest = factors or ["1"]
-        for factor in rest:
-            is_bracket = factor.startswith(("(", r"\left("))
-            has_word = re.search(r"(^| )\\mathrm", f"{joined} {factor}")
-            if factor[0].isdigit() or has_word or (is_bracket and re.search(r"\\(sigma|Phi)(\^\S*)?$", joined)):
-                joined += r" \cdot "
-            elif re.search(r"(^| )e$", joined) or (is_bracket and not re.search(r"(^\d+|\))$", joined)):
-                joined += r" \, "  # so that k (1 - z) does not look like a function of 1 - z
-            else:
-                joined += " "
-            joined += factor
-        return joined
-
-    def fraction(self, above: Sequence[sp.Expr], printed: Sequence[str], below: Sequence[sp.Expr]) -> str:
-        top = self._print(above[0]) if len(above) == len(printed) == 1 else self.product(printed)
-        bottom = self._print(below[0]) if len(below) == 1 else self.product([self.factor(part) for part in below])
-        return rf"\frac{{{top}}}{{{bottom}}}"
-
-    def root(self, inner: str) -> str:
-        return rf"\sqrt{{{inner}}}"
-
-    def power(self, base: str, expr: sp.Pow) -> str:
-        return f"{base}^{{{self.exponent(expr.exp)}}}"
-
-    def exponent(self, expr: sp.Expr) -> str:
-        """Print an exponent, with a slash for a simple fraction, since a stacked one is too small to read there."""
-        negative, above, below = as_fraction(expr)
-        if len(below) == 1 and below[0].is_Atom:
-            top = self.product([self.factor(part) for part in above])
-            return f"{'-' * negative}{top}/{self._print(below[0])}"
-        return self._print(expr)
-
-    def symbol(self, name: str) -> str:
-        def word(part: str) -> str:
-            if part in LETTERS:
-                return f"\\{part}"
-            return part if len(part) == 1 or part.isdigit() else rf"\mathrm{{{part}}}".replace("_", r"\_")
-
-        stem, _, index = name.partition("_")
-        if not index or "_" in index or not (len(stem) == 1 or stem in LETTERS):
-            return word(name)
-        return rf"\hat{{{word(stem)}}}" if index == "hat" else f"{word(stem)}_{{{word(index)}}}"
-
-    def escape(self, name: str) -> str:
-        return re.sub(r"[\\{}^~$%&#]", "", name)
-
-    def phrase(self, name: str) -> str:
-        return name.replace("·", r" \cdot ")
-
-    def _print_exp(self, expr: sp.exp) -> str:
-        exponent = self.exponent(expr.args[0])
-        if re.search(r"\\frac|\\begin", exponent):
-            return r"\exp" + self.bracket(self._print(expr.args[0]))
-        return f"e^{{{exponent}}}"
-
-    def _print_Abs(self, expr: sp.Abs) -> str:
-        return self.bracket(f" {self._print(expr.args[0])} ", r"\lvert", r"\rvert")
-
-    def _print_Piecewise(self, expr: sp.Piecewise) -> str:
-        rows = (
-            self.operand(value)
-            + (r" & \text{otherwise}" if condition == sp.true else rf" & \text{{if }} {self._print(condition)}")
-            for value, condition in expr.args
-        )
-        return r"\begin{cases} " + r" \\ ".join(rows) + r" \end{cases}"
-
-
-class _Text(_Style, StrPrinter):
+class _Text(Style, StrPrinter):
     printmethod = "_sympystr"
     marks: ClassVar[Mapping[str, str]] = (
         {name: name for name in ("exp", "log", "log2", "log10", "erfinv", "erfcinv")}

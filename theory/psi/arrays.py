@@ -21,6 +21,7 @@ from ..loss.floats import exact_float
 from ..symbols import epsilon, theta
 from .curve import Stretch
 from .graph import Graph
+from .transform import Transform
 
 NODES = 27
 _NODES = chebyshev.chebpts1(NODES)
@@ -66,6 +67,19 @@ def risks(stretches: list[Stretch], weights: Floats) -> Floats:
         inside = (low < weights) & (weights < high)
         floor = min(first, last) - (max(abs(first), abs(last)) or 1.0)  # it is concave, so it stays above this
         result[inside] = floor + _positive(source.risk - sp.Rational(floor), weights[inside], low, high)
+    return result
+
+
+def tildes(transform: Transform, regrets: Floats) -> Floats:
+    """The least over the contests. It is NaN beyond them all."""
+    result = np.full(regrets.shape, np.nan)
+    for contest, best in zip(transform.contests, transform.best, strict=True):
+        low, high, first, last = map(
+            exact_float, (contest.mistake.low, contest.mistake.high, best[0].low, best[-1].high)
+        )
+        inside = (low <= regrets) & (regrets <= high)
+        weights = np.interp(regrets[inside], [low, high], [first, last])
+        result[inside] = np.fmin(result[inside], (risks(contest.wrong, weights) - risks(best, weights)).clip(0))
     return result
 
 

@@ -138,6 +138,7 @@ def _by_transform(psi: Psi, region: Region) -> _Finding:
     flat = psi.transform(region).flat_until
     if flat == 0:
         return _Finding(True, ("Its transform was derived, and ", _PSI, " is positive for every positive ", theta, "."))
+    psi.problem(region).require_sharp()
     at = Equation(theta, flat)
     return _Finding(
         False, ("At ", at, " a score of the wrong sign does as well as any, so ", _PSI, " is 0 up to there.")

@@ -115,10 +115,31 @@ class Problem:
 
     @cached_property
     def contests(self) -> list[Contest]:
-        contests = self.contests_of(self.envelopes)
-        if self.far is None or self._least_bound_is_worst(contests[0]):
-            return contests
-        return self.contests_of([self._envelope(-self.far, ZERO), self.envelopes[1]])
+        return self._widened or self.contests_of(self.envelopes)
+
+    @property
+    def is_sharp(self) -> bool:
+        """Whether its ψ is the best there is. For a class it may be only a valid one."""
+        return self._widened is None
+
+    @cached_property
+    def _widened(self) -> list[Contest] | None:
+        """With the wrong scores of the largest bound against the right ones of the least, if that matters."""
+        if self.far is None or self._least_bound_is_worst(self.contests_of(self.envelopes)[0]):
+            return None
+        contests, domain = self.contests_of([self._envelope(-self.far, ZERO), self.envelopes[1]]), self.domain
+        points = (
+            stretch.source.at(end, domain) for stretch in contests[0].wrong for end in (stretch.low, stretch.high)
+        )
+        return (
+            contests
+            if any(domain.less(p.score, -self.bound) or (p.side < 0 and p.score == -self.bound) for p in points)
+            else None
+        )
+
+    def require_sharp(self) -> None:
+        if not self.is_sharp:
+            raise Undecided("for this class the ψ that was found is valid, and may not be the best")
 
     def _least_bound_is_worst(self, contest: Contest) -> bool:
         """A wrong score -b beyond the least bound loses θ·(φ(-b) - φ(b)) to b, which may be above the chord of ψ."""

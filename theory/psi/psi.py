@@ -298,6 +298,13 @@ class Psi(Result):
             raise PsiboundError("η is a probability, so it lies in [0, 1].")
         return elementwise(partial(risks, transform.least(wrong_sign)), weights)
 
+    def tilde_at(self, thetas: ArrayLike) -> Floats | float:
+        """ψ̃ at each θ, to a small absolute error, whether or not it has a closed form."""
+        from ..certified.floats import as_floats, elementwise
+        from .arrays import tildes
+
+        return elementwise(partial(tildes, self.decided()), abs(as_floats(thetas, "Values of θ")))
+
     def enclose(self, theta: Any, digits: int = 20) -> tuple[sp.Rational, sp.Rational]:
         """Rationals with low ≤ ψ(θ) ≤ high, proved, to so many significant digits. θ is read exactly."""
         if not isinstance(digits, Integral) or not 1 <= digits <= MAX_DIGITS:

@@ -11,7 +11,6 @@ import sympy as sp
 from sympy import Expr, oo
 from sympy.logic.boolalg import Boolean
 
-from ..certified.elementary import symbols_of
 from ..certified.regions import Region
 from ..errors import PsiboundError
 from ..loss.family import Family, exact
@@ -50,18 +49,22 @@ class Question:
             del given["bound"]
         if on == "probability" and not isinstance(spec, Loss | tuple | list):
             spec = by_label(spec) or spec
-        is_pair = isinstance(spec, tuple | list)
-        loss = LossPair.read(spec, var, on) if is_pair else Loss(spec, var, on, None if given else assume)
+        if isinstance(spec, tuple | list):
+            pair = LossPair.read(spec, var, on)
+            own, others = pair.family.split(assume)
+            loss: Loss | LossPair = pair.under(pair.family.assuming(own).assumptions)
+        elif given and assume is not None:
+            own, others = Loss(spec, var, on).family.split(assume)
+            loss = Loss(spec, var, on, own)
+        else:
+            loss, others = Loss(spec, var, on, assume), []
         if loss.on == "residual":
             raise PsiboundError("ψ and calibration are about classification, and this is a loss of the residual.")
-        if not (given or is_pair):
-            return Question(loss, loss.family)
         if {"cost", "reject"} <= given.keys():
             raise PsiboundError("Unequal costs and a reject option cannot be combined. Give one of them.")
         options = _options(given, loss.family)
-        family = loss.family.with_symbols(options.values()).assuming(assume)
-        own = tuple(a for a in family.assumptions if symbols_of(a) <= set(loss.parameters))
-        return Question(loss.under(own), family, tuple(options.items()))
+        family = loss.family.extended(options.values(), others) if options or others else loss.family
+        return Question(loss, family, tuple(options.items()))
 
     @property
     def is_classical(self) -> bool:

@@ -64,6 +64,12 @@ def overview(psi: Psi) -> list[Row]:
                 expansion = psi.series(order)
                 rows += [] if is_implicit(expansion) else [formula("series", PSI, expansion)]
                 break
+    if (
+        "far" in psi.question.given
+        and not psi.undecided
+        and not all(v for _, v in psi.cases(lambda t: t.problem.is_sharp))
+    ):
+        rows.append(row("note", "This transform is valid for the class, and may not be the best."))
     named = ("inverse", _INVERSE, psi.inverse_expr), ("H", _H, psi.H), ("H minus", _H_MINUS, psi.H_minus)
     rows += [formula(*entry) for entry in (*named, ("minimiser", _BEST, psi.minimiser)) if entry[2] is not None]
     if psi.expr is None and not psi.parameters:

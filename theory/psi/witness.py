@@ -40,8 +40,8 @@ class Witness(Result):
     ----------
     atoms : tuple
         Each has a rational `mass` and `eta`, and an exact `score`. A score of 0 predicts -1.
-    least_risks : tuple
-        H at each atom.
+    regrets, least_risks : tuple
+        At each atom, its θ and H.
     excess_risk : Rational
         R(f) - R*, exactly.
     excess_surrogate : float
@@ -49,6 +49,7 @@ class Witness(Result):
     """
 
     atoms: tuple[Atom, ...]
+    regrets: tuple[Expr, ...]
     least_risks: tuple[Expr, ...]
     excess_risk: sp.Rational
     excess_surrogate: float
@@ -58,14 +59,14 @@ class Witness(Result):
     def __init__(
         self,
         atoms: Sequence[Atom],
-        least: Sequence[Expr],
+        least: dict[Expr, Expr],
         excess: sp.Rational,
         surrogate: Expr,
         above: float,
         heading: Sequence[Row],
     ) -> None:
         self.__dict__.update(atoms=tuple(atoms), excess_risk=excess, excess_surrogate=above, _heading=tuple(heading))
-        self.__dict__.update(least_risks=tuple(least), exact_surrogate=surrogate)
+        self.__dict__.update(regrets=tuple(least), least_risks=tuple(least.values()), exact_surrogate=surrogate)
 
     def _described(self, atom: Atom) -> list[Part]:
         return ["mass ", atom.mass, ", ", Equation(eta, atom.eta), ", ", Equation(Maths("f", "f"), atom.score)]
@@ -93,6 +94,7 @@ class Witness(Result):
 def witness(transform: Transform, weight: sp.Rational, tolerance: float, heading: list[Row]) -> Witness:
     """Ever closer approximations of the ideal atoms and scores, until the excess is proved to be within tolerance."""
     domain, problem = transform.domain, transform.problem
+    problem.require_sharp()
     segment = next(s for s in transform.segments if domain.compare(weight, s.high) <= 0)
     touches = segment.gap or weight in (segment.low, segment.high) or _is_on_gap(transform, segment.expr, weight)
     bits = 100 + max(0, -math.frexp(tolerance)[1])
@@ -104,15 +106,15 @@ def witness(transform: Transform, weight: sp.Rational, tolerance: float, heading
         else:
             low, high = _near(segment.low, ZERO, weight, nearness), _near(segment.high, weight, transform.top, nearness)
             shares = {low: (high - weight) / (high - low), high: (weight - low) / (high - low)}
-        atoms, least, excess = [], [], ZERO
+        atoms, least, excess = [], {}, ZERO
         for end, mass in shares.items():
             gap = _gap_at(transform, end)
             mistake, point = gap.contest.mistake, gap.wrong.at(at := gap.weight(end), domain)
             score = _score(point if mistake.side > 0 else point.mirror, mistake.action, reach, problem)
             atoms.append(Atom(mass, mistake.eta(end), score))
             observed = replace(atoms[-1], eta=problem.target.observed(atoms[-1].eta))
-            least.append(gap.best.at(at, domain).risk_at(at, domain))
-            excess += mass * (observed.risk(problem.on_positive, problem.on_negative) - least[-1])
+            least[end] = gap.best.at(at, domain).risk_at(at, domain)
+            excess += mass * (observed.risk(problem.on_positive, problem.on_negative) - least[end])
         value = refine(partial(ball, excess), bits, arb(tolerance) / 2**60)
         if value - goal <= tolerance:
             excess, above = (ZERO, 0.0) if is_zero(excess) else (excess, float_above(value))
@@ -149,7 +151,6 @@ def _near(value: Expr, low: Expr, high: Expr, nearness: sp.Rational) -> sp.Ratio
 def _score(point: Point, action: int, reach: Expr, problem: Problem) -> Expr:
     """A score of the wrong action whose losses are those of the point, or tend to them with `reach`."""
     score, domain, (low, high) = point.score, problem.domain, problem.actions[action]
-    low = low if problem.far is None else -problem.far
     if is_infinite(score):
         return domain.max(low, domain.min(high, domain.sign(score) / reach))
     side, forms = point.side, (problem.on_positive, problem.on_negative)

@@ -1,0 +1,1 @@
+"""Tables for papers: what goes in the cells, and how they are set."""
