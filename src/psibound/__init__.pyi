@@ -32,7 +32,7 @@ from .numerics.sample_bounds import excess_risk_bound as excess_risk_bound
 from .numerics.simulation.simulate import simulate as simulate
 from .numerics.simulation.stated import CustomBound as CustomBound
 from .numerics.simulation.study import Study as Study
-from .plots import plot as plot
+from .plots.kinds import plot as plot
 from .proofs_checks.claims import best_constant as best_constant
 from .proofs_checks.claims import check_claim as check_claim
 from .proofs_checks.verify import verify as verify

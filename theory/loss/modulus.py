@@ -36,7 +36,7 @@ _DELTA = Maths("δ(ε)", r"\delta(\epsilon)")
 _METRICS = ("absolute", "clipped")
 
 
-def modulus(loss: Any, bound: Any, metric: str = "absolute", targets: Any = None, assume: Any = None) -> Modulus:
+def modulus(loss: Any, bound: Any = "B", metric: str = "absolute", targets: Any = None, assume: Any = None) -> Modulus:
     """δ(ε) = inf {(φ(a) + φ(b))/2 - φ((a + b)/2) : d(a, b) ≥ ε}, for margins a and b in [-bound, bound].
 
     Parameters

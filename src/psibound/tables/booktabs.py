@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 from ..theory.errors import PsiboundError
 from ..theory.notation.extent import LINE, extent
@@ -19,9 +19,10 @@ from .sheet import Cell, Piece, Table, cell, marks_of
 SMALL = 0.93  # the size of \small, with a margin: its letters are wide for their height
 GAP = 8.0  # between columns
 HEIGHT = 470.0  # of the table and its notes, which leaves room for a caption
+LEAST_ROWS = 3  # in the continuation of a table
 MOVED, WRAPPED = 48.0, 60.0  # the width of "see note", and the least to which text wraps
 _SHORT: dict[Piece, Piece] = {"Convex": "Cvx.", "Calibrated": "Cal.", "Symmetric": "Sym."}
-Column = list[Cell]
+Column = tuple[Cell, ...]
 Lines = list[Sequence[Cell]]
 
 
@@ -40,15 +41,21 @@ def _text_width(words: str) -> float:
     )
 
 
-@dataclass(frozen=True)
-class _Panel:
+class _Rung(NamedTuple):
+    cap: float
+    width: float
+    squeezed: int
+
+
+class _Panel(NamedTuple):
     lines: Lines
     widths: list[float]
 
 
 class _Setter:
     def __init__(self, table: Table, width: float) -> None:
-        self.table, self.width, self.size = table, width, cache(self._size)
+        self.table, self.width = table, width
+        self.size, self.ladder = cache(self._size), cache(self._ladder)
 
     def _size(self, parts: tuple[Piece, ...]) -> tuple[float, float]:
         sizes = [extent(p.latex) if isinstance(p, Maths) else (_text_width(p), LINE) for p in self.table.spelled(parts)]
@@ -63,34 +70,37 @@ class _Setter:
         rest = (". ", *each.note) if each.note else (".",)
         return cell("see note", note=(*heading.parts, ": ", *each.parts, *rest))
 
-    def _widths(self, column: Column, cap: float) -> float:
-        """What is wider than the cap moves to a note or, if it is text, wraps."""
-        sizes = [self._width(each) for each in column]
-        kept = (
-            size if size <= max(cap, MOVED) else min(size, max(cap, WRAPPED)) if _wraps(each) else MOVED
-            for each, size in zip(column, sizes, strict=True)
-        )
-        return max(min(sizes[0], max(cap, WRAPPED)) if _wraps(column[0]) else sizes[0], *list(kept)[1:])
+    def _ladder(self, column: Column) -> list[_Rung]:
+        """The ways to narrow a column. What is wider than the cap moves to a note or, if it is text, wraps."""
+        sizes = [(self._width(each), _wraps(each)) for each in column]
+
+        def rung(cap: float) -> _Rung:
+            heading, *rest = (
+                size if size <= cap else min(size, max(cap, WRAPPED)) if wraps else MOVED if i else size
+                for i, (size, wraps) in enumerate(sizes)
+            )
+            return _Rung(cap, max(heading, *rest), sum(size > cap for size, _ in sizes))
+
+        caps = {max(MOVED, min(math.ceil(size), self.width)) for size, _ in sizes}
+        return [rung(cap) for cap in sorted({*caps, MOVED}, reverse=True)]
 
     def _fitted(self, columns: list[Column]) -> tuple[_Panel, int] | None:
         """Narrow, each time, the column that gives the most room for the fewest cells. Also how many moved."""
-
-        def steps(column: Column, cap: float) -> Iterator[tuple[float, float]]:
-            sizes = sorted((size for size in map(self._width, column[1:]) if size <= cap), reverse=True)
-            for count, lower in enumerate([*sizes[1:], MOVED], 1):
-                if (gain := self._widths(column, cap) - self._widths(column, lower)) > 0:
-                    yield gain / count, lower
-
-        caps = [max(map(self._width, column)) for column in columns]
-        while sum(widths := list(map(self._widths, columns, caps))) + GAP * (len(columns) - 1) > self.width:
-            options = [(*step, i) for i, column in enumerate(columns) for step in steps(column, caps[i])]
+        ladders = list(map(self.ladder, columns))
+        rungs = [ladder[0] for ladder in ladders]
+        while sum(widths := [rung.width for rung in rungs]) + GAP * (len(columns) - 1) > self.width:
+            options = [
+                ((now.width - lower.width) / max(1, lower.squeezed - now.squeezed), i, lower)
+                for i, now in enumerate(rungs)
+                for lower in ladders[i]
+                if lower.width < now.width
+            ]
             if not options:
                 return None
-            _, cap, i = max(options)
-            caps[i] = cap
+            _, i, rungs[i] = max(options)
         set_out = [
-            [top, *(self._moved(each, top, max(cap, MOVED)) for each in rest)]
-            for (top, *rest), cap in zip(columns, caps, strict=True)
+            [top, *(self._moved(each, top, rung.cap) for each in rest)]
+            for (top, *rest), rung in zip(columns, rungs, strict=True)
         ]
         moved = sum(
             a is not b for old, new in zip(columns, set_out, strict=True) for a, b in zip(old, new, strict=True)
@@ -99,10 +109,10 @@ class _Setter:
 
     def panels(self) -> list[_Panel]:
         """Each takes as many columns as it can with few notes."""
-        first, *others = (list(column) for column in zip(self.table.header, *self.table.body, strict=True))
+        first, *others = zip(self.table.header, *self.table.body, strict=True)
 
         def best(columns: list[Column]) -> _Panel | None:
-            short = [[cell(*(_SHORT.get(part, part) for part in top.parts)), *rest] for top, *rest in columns]
+            short = [(cell(*(_SHORT.get(part, part) for part in top.parts)), *rest) for top, *rest in columns]
             found = [each for each in map(self._fitted, (columns, short)) if each]
             formulas = sum(not _wraps(each) for column in columns for each in column[1:])
             allowed = max(2, formulas / 3) if len(columns) > 2 else math.inf
@@ -117,9 +127,10 @@ class _Setter:
             panels, others = [*panels, panel], others[count:]
         return panels
 
-    def _notes(self, lines: Lines) -> list[tuple[str, tuple[Piece, ...]]]:
+    def _notes(self, lines: Lines, with_remarks: bool = True) -> list[tuple[str, tuple[Piece, ...]]]:
         marks = marks_of(each for line in lines for each in line)
-        return [*(("", remark) for remark in self.table.remarks), *((mark, note) for note, mark in marks.items())]
+        remarks = self.table.remarks if with_remarks else ()
+        return [*(("", remark) for remark in remarks), *((mark, note) for note, mark in marks.items())]
 
     def _height(self, lines: Lines, widths: list[float]) -> float:
         def tall(each: Cell, width: float) -> float:
@@ -138,17 +149,20 @@ class _Setter:
             )
         )
 
-    def blocks(self) -> Iterator[tuple[float, str]]:
+    def blocks(self) -> Iterator[tuple[float, _Panel]]:
         for panel in self.panels():
             header, *body = panel.lines
             while body:
                 count = 1
                 while count < len(body) and self._height([header, *body[: count + 1]], panel.widths) <= HEIGHT:
                     count += 1
+                if count > 2 * LEAST_ROWS and 0 < len(body) - count < LEAST_ROWS:
+                    count = len(body) - LEAST_ROWS
                 lines, body = [header, *body[:count]], body[count:]
-                yield self._height(lines, panel.widths), self._tabular(lines, panel.widths)
+                yield self._height(lines, panel.widths), _Panel(lines, panel.widths)
 
-    def _tabular(self, lines: Lines, widths: list[float]) -> str:
+    def tabular(self, block: _Panel, with_remarks: bool) -> str:
+        lines, widths = block.lines, block.widths
         marks, table = marks_of(each for line in lines for each in line), self.table
 
         def written(each: Cell, width: float) -> str:
@@ -176,7 +190,7 @@ class _Setter:
         ]
         notes = [
             rf"\textsuperscript{{{mark}}}\," * bool(mark) + as_latex(*table.spelled(note, self.width)) + r"\par"
-            for mark, note in self._notes(lines)
+            for mark, note in self._notes(lines, with_remarks)
         ]
         under = (
             [
@@ -209,8 +223,9 @@ def _breakable(words: str, width: float) -> str:
 def typeset(table: Table, width: float) -> str:
     if not 150 <= width <= 2000:
         raise PsiboundError(f"width is that of the text in points, from 150 to 2000, and it is {width:g}.")
-    floats: list[tuple[float, list[str]]] = []
-    for height, block in _Setter(table, width).blocks():
+    floats: list[tuple[float, list[_Panel]]] = []
+    setter = _Setter(table, width)
+    for height, block in setter.blocks():
         if floats and floats[-1][0] + height + 12 <= HEIGHT:
             floats[-1] = floats[-1][0] + height + 12, [*floats[-1][1], block]
         else:
@@ -227,7 +242,7 @@ def typeset(table: Table, width: float) -> str:
             ]
         lines += [
             rf"\small\setlength{{\tabcolsep}}{{{GAP / 2:g}pt}}",
-            "\n\\par\\bigskip\n".join(blocks),
+            "\n\\par\\bigskip\n".join(setter.tabular(block, block is blocks[-1]) for block in blocks),
             r"\end{table}",
         ]
     return "\n".join(lines) + "\n"

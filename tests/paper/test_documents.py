@@ -1,0 +1,81 @@
+import inspect
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import nbclient
+import nbformat
+import pytest
+
+import psibound as pb
+from psibound.cli import main
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.mark.parametrize("formula", ["max(0, k - z)", "log(1 + exp(-z)) + z^2/20"])
+def test_a_report_compiles(formula, tmp_path, pdflatex):
+    assert main(["report", formula, "--output", str(tmp_path / "my report.tex")]) == 0
+    pdflatex(name="my report.tex")
+
+
+def test_a_report_has_the_derivation_and_the_figures(tmp_path):
+    document, *figures = pb.report("exp(-z)", tmp_path / "r.tex")
+    written = document.read_text(encoding="ascii")
+    for part in (r"1 - \sqrt{1 - \theta^{2}}", "{Derivation}", "{Modulus of convexity}"):
+        assert part in written
+    assert re.findall(r"includegraphics\{(.*)\}", written) == [figure.name for figure in figures]
+    assert [figure.read_bytes()[:4] for figure in figures] == [b"%PDF"] * 5
+
+
+def test_every_result_renders(pdflatex):
+    psi, ball = pb.derive_psi("min(3/2, max(0, 1 - z))"), pb.KernelBall(pb.GaussianKernel())
+    X, y = pb.GaussianMixture([[-1, 0], [1, 0]]).sample(50, 0)
+    fit = pb.KernelERM(radius=1).fit(X, y)
+    results = [
+        *(psi.loss, psi, psi.steps(), psi.witness("1/2"), pb.calibration("max(0, -z)"), pb.link("logistic")),
+        *(pb.compare("hinge", "logistic"), pb.modulus("logistic"), pb.fixed_point("sqrt(d*epsilon/n)")),
+        *(pb.check_claim(psi, "2*theta"), pb.verify(psi, 3), pb.excess_risk_bound("logistic", ball, 1000)),
+        *(pb.rademacher(ball, X, rng=0), fit.certificate(X, y), pb.table(["hinge"])),
+        pb.simulate(fit, pb.FiniteDistribution.circle(), [50, 100], 3, rng=0),
+    ]
+    for result in results:
+        assert " object at " not in repr(result)
+        assert "<table" in result._repr_html_()
+    pdflatex("\n".join(result.to_latex() for result in results))
+
+
+def test_the_notebook_runs():
+    notebook = nbformat.read(ROOT / "examples/tour.ipynb", as_version=4)
+    nbclient.NotebookClient(notebook, timeout=120).execute()
+    shown = {kind for cell in notebook.cells for output in cell.get("outputs", []) for kind in output.get("data", {})}
+    assert {"text/html", "image/png"} <= shown
+
+
+def test_the_reference_has_every_public_name():
+    documented = set(re.findall(r"`(\w+)", (ROOT / "docs/reference.md").read_text(encoding="utf-8")))
+    assert set(pb.__all__) <= documented
+
+
+def test_links_in_the_docs_lead_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for target in re.findall(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", page.read_text(encoding="utf-8")):
+            assert (page.parent / target).exists(), (page.name, target)
+
+
+def test_the_reference_has_the_true_arguments():
+    for name, arguments in re.findall(
+        r"^\| `(\w+)\((.*?)\)` \|", (ROOT / "docs/reference.md").read_text("utf-8"), re.M
+    ):
+        listed = re.findall(r"(?:^|, )\**([A-Za-z_]\w*)", arguments)
+        assert listed == list(inspect.signature(getattr(pb, name)).parameters), name
+
+
+def test_the_shell_examples_of_the_paper_page(tmp_path, pdflatex):
+    script = "\n".join(re.findall(r"```sh\n(.*?)```", (ROOT / "docs/paper.md").read_text("utf-8"), re.DOTALL))
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    subprocess.run(["sh", "-ec", script], cwd=tmp_path, env=os.environ | {"PATH": path}, check=True)
+    pdflatex(r"\input{losses}", "twocolumn")
+    pdflatex(name="ramp.tex")

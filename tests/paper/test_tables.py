@@ -1,0 +1,195 @@
+import csv
+import io
+import os
+import re
+import subprocess
+import sys
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+
+import psibound as pb
+from psibound.cli import main
+from psibound.tables.losses import COLUMNS
+
+AWKWARD = ["50% & a_b", r"\input{secret}", "<script>alert(1)</script>", "=SUM(A1)", "β-loss ψ", "[x] *y* | $z$ #1 ~^"]
+LIST = "Hinge: max(0, 1 - z)\nAdaBoost: e^{-y f(x)}\nβ-loss: (1 - z)^2\n"
+
+
+def cells(table):
+    return list(csv.reader(io.StringIO(table.to_csv())))
+
+
+@pytest.fixture(scope="module")
+def awkward():
+    return pb.table(dict.fromkeys(AWKWARD, "hinge"), ["psi"], caption=" ".join(AWKWARD), label="tab:x")
+
+
+@pytest.fixture(scope="module")
+def bounds():
+    ball, spectrum = pb.KernelBall(pb.GaussianKernel(0.5)), pb.Spectrum.decay("2^(-j)")
+    return {
+        name: pb.excess_risk_bound("logistic", ball, 100, spectrum=spectrum, theorem=name) for name in ("global", "B")
+    }
+
+
+@pytest.fixture(scope="module")
+def study():
+    return pb.studies.global_against_local("quadratic", sizes=[100, 1000], trials=30, rng=0)
+
+
+def test_each_column_of_the_exponential_loss():
+    header, row = cells(pb.table(["exp(-z)"], list(COLUMNS)))
+    assert dict(zip(COLUMNS, row, strict=True)) == {
+        "phi": "exp(-α)",
+        "convex": "yes",
+        "calibrated": "yes",
+        "symmetric": "no",
+        "minimiser": "log(η/(1 - η))/2",
+        "H": "2·sqrt(η·(1 - η))",
+        "psi": "1 - sqrt(1 - θ²)",
+        "inverse": "sqrt(ε·(2 - ε))",
+        "growth": "θ²/2",
+        "link": "1/(1 + exp(-2α))",
+        "lipschitz": "exp(B)",
+        "modulus": "(1 - exp(-ε/2))²·exp(ε - B)/2",
+        "bernstein": "2·exp(B)",
+    }
+    assert header[6] == "ψ(θ)"
+
+
+def test_formulas_look_as_an_author_writes_them():
+    losses = ["max(0, 1 - z)^2", "log2(1 + exp(-z))", "exp(-z)", "min((1 - z)^2, 3)"]
+    written = pb.table(losses, ["phi", "psi"]).to_latex(600).replace(r"\left", "").replace(r"\right", "")
+    for part in (r"(1 - \alpha)_+^{2}", r"\log_2", r"1 - \sqrt{1 - \theta^{2}}", r"\begin{cases}", r"\toprule"):
+        assert part in written
+
+
+def test_series_assumptions_and_what_is_not_known():
+    losses = ["log(1 + exp(-z)) + z^2/20", "max(0, k - z)", "1 - z", "log(1 + exp(-z)) + sin(z)^2/10"]
+    _, series, family, unbounded, unknown = cells(pb.table(losses, ["phi", "psi"]))
+    assert re.match(r"5θ²/14 .*O\(.*The series at 0", series[1])
+    assert family[1:] == ["k·θ", "k > 0"]
+    assert "unbounded below" in unbounded[1]
+    assert unknown[1] == "undecided"
+
+
+def test_own_symbols():
+    table = pb.table(["max(0, k - z)"], ["phi", "psi"], symbols={"α": "t", "phi": "ell", "k": "gamma"})
+    assert cells(table)[1] == ["max(0, γ - t)", "γ·θ", "γ > 0"]
+    assert r"\ell(t)" in table.to_latex()
+    with pytest.raises(pb.PsiboundError, match="both be printed as k"):
+        pb.table(["max(0, k - z)"], symbols={"alpha": "k"})
+
+
+def test_a_wide_formula_moves_to_a_note():
+    table = pb.table(["logistic"], ["phi", "H", "psi"])
+    assert "see note" in table.to_latex(230)
+    assert "see note" not in table.to_latex(900)
+
+
+def test_bounds_round_up(bounds):
+    sizes = [1000, 31_623, 10**7]
+    for row, bound in zip(cells(pb.table(bounds, sizes=sizes))[1:], bounds.values(), strict=True):
+        for printed, size in zip(row[1:], sizes, strict=True):
+            assert 1 <= float(printed.split()[0]) / bound.at_size(size).value < 1.01
+
+
+def test_rates():
+    classes = {"rank": pb.Spectrum.finite_rank("d"), "smooth": pb.Spectrum.decay("exp(-j)")}
+    assert [row[:2] for row in cells(pb.table(classes))[1:]] == [["rank", "d/n"], ["smooth", "log(n)/n"]]
+
+
+def test_a_study_shows_its_standard_error(study):
+    for row, values in zip(cells(pb.table(study))[1:], study.measured["excess"], strict=True):
+        mean, error = map(float, row[1].split(" ± "))
+        assert error == pytest.approx(np.std(values, ddof=1) / np.sqrt(30), rel=0.06)
+        assert mean == pytest.approx(np.mean(values), abs=error / 10)
+
+
+def test_names_stay_text_in_csv(awkward):
+    assert [row[0] for row in cells(awkward)[1:]] == ["'" * name.startswith("=") + name for name in AWKWARD]
+
+
+def test_names_stay_text_in_html(awkward):
+    tags, texts, parser = set(), [], HTMLParser()
+    parser.handle_starttag, parser.handle_data = lambda tag, _: tags.add(tag), texts.append
+    parser.feed(awkward.to_html())
+    assert "script" not in tags
+    assert set(AWKWARD[:5]) <= set(texts)
+
+
+def test_names_stay_text_in_markdown(awkward):
+    rows = [re.split(r"(?<!\\)\|", line)[1].strip() for line in awkward.to_markdown().splitlines()[4:]]
+    assert [re.sub(r"\\(.)", r"\1", row) for row in rows] == AWKWARD
+    assert not re.search(r"[<*_$\[&]", re.sub(r"\\.", "", "".join(rows)))
+
+
+def test_names_stay_text_in_latex(awkward, pdflatex):
+    assert r"\input" not in awkward.to_latex()
+    pdflatex(awkward.to_latex())
+
+
+def test_the_whole_catalogue_compiles(pdflatex):
+    table = pb.table(pb.CATALOGUE.keys(), list(COLUMNS), caption="The catalogue", label="tab:all", bound=2)
+    pdflatex(table.to_latex())
+    pdflatex(table.to_latex(229), "twocolumn")
+
+
+def test_the_other_tables_compile(bounds, study, pdflatex):
+    tables = pb.table(bounds, sizes=[10, 10**3, 10**6]), pb.table(study), pb.table([pb.L1Hull(pb.VCClass("d"))])
+    pdflatex("".join(table.to_latex(229) for table in tables), "twocolumn")
+
+
+@pytest.mark.parametrize(
+    ("items", "options", "cause"),
+    [
+        ([], {}, "from 1 to"),
+        (["hinge"], {"columns": ["sigh"]}, "no column 'sigh'"),
+        (["hinge"], {"label": "a}b"}, "A label has only"),
+        (["hinge"], {"symbols": {"alpha": "a$b"}}, "A symbol is a name"),
+        (["hinge", pb.Spectrum.finite_rank(3)], {}, "one kind"),
+    ],
+)
+def test_refusals(items, options, cause):
+    with pytest.raises(pb.PsiboundError, match=cause):
+        pb.table(items, **options)
+
+
+def test_the_command_writes_the_same_bytes_each_time(tmp_path):
+    def written(seed):
+        formulas = ["max(0, k - z, m - 2z)", "focal", "min(c, exp(-z))"]
+        command = [sys.executable, "-m", "psibound", "table", *formulas, "--columns", "phi,calibrated,L"]
+        return subprocess.run(
+            command, env=os.environ | {"PYTHONHASHSEED": seed}, capture_output=True, check=True
+        ).stdout
+
+    assert written("1") == written("2")
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        LIST.replace("\n", "\r\n").encode("utf-8-sig"),
+        LIST.replace("\n", "\r").encode(),
+        ("# the losses\n\n" + LIST.replace(": ", " :\t").replace("\n", "  \n \n")).encode(),
+    ],
+)
+def test_a_list_as_people_save_it(saved, tmp_path, capsys):
+    (path := tmp_path / "losses.txt").write_bytes(saved)
+    assert main(["table", "--file", str(path), "--format", "CSV", "--columns", "psi"]) == 0
+    assert capsys.readouterr().out == "Loss,ψ(θ)\nHinge,θ\nAdaBoost,1 - sqrt(1 - θ²)\nβ-loss,θ²\n"
+
+
+def test_a_failure_leaves_the_old_table(tmp_path, capsys):
+    source, target = tmp_path / "losses.txt", tmp_path / "table.md"
+    source.write_text(LIST, encoding="utf-8")
+    assert main(command := ["table", "--file", str(source), "--output", str(target)]) == 0
+    before = target.read_bytes()
+    assert before.startswith(b"| Loss |")
+    source.write_text(LIST + "Broken: max(0, 1 - z\n", encoding="utf-8")
+    assert main(command) == 1
+    assert "line 4" in capsys.readouterr().err
+    assert target.read_bytes() == before
+    assert sorted(tmp_path.iterdir()) == [source, target]
