@@ -113,7 +113,9 @@ class LossProperties:
         if (
             verdict := check_claim(self._spec, claim, assume=self._assume_for(claim, options), **options)
         ).holds is not True:
-            pytest.fail(f"The claim is not proved.\n{verdict!r}", pytrace=False)
+            pytest.fail(
+                f"The claim is {'undecided' if verdict.holds is None else 'false'}.\n{verdict!r}", pytrace=False
+            )
 
     def _assume_for(self, claim: Any, options: Mapping[str, Any]) -> list[Any]:
         """Each assumption must be about the loss or some claim, and goes to the claims that have its symbols."""

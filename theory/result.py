@@ -47,6 +47,16 @@ class Grid:
     def __init__(self, lines: Iterable[Any]) -> None:
         self.lines = [[cell if isinstance(cell, list) else [cell] for cell in line] for line in lines]
 
+    def panels(self, width: int = 62) -> list[Grid]:
+        """Grids of about so many characters, each of which repeats the first column."""
+        sizes = [2 + max(len(as_text(*cell)) for cell in column) for column in zip(*self.lines, strict=True)]
+        groups = [[0]]
+        for i in range(1, len(sizes)):
+            if len(groups[-1]) > 1 and sum(sizes[k] for k in (*groups[-1], i)) > width:
+                groups.append([0])
+            groups[-1].append(i)
+        return [Grid([line[i] for i in group] for line in self.lines) for group in groups]
+
 
 Part: TypeAlias = str | Maths | Equation | sp.Basic | Grid
 """A string is prose, and is escaped. Everything else is mathematics, or a grid of both."""
@@ -146,6 +156,8 @@ def escape(prose: str) -> str:
             return rf"\({latex(sp.Symbol(name))}\)"
         if character.isspace():
             return " "
+        if (plain := unicodedata.normalize("NFKC", character).replace("⁄", "/")) != character:
+            return escape(plain)
         letter, *marks = list(unicodedata.normalize("NFD", character))
         if letter.isascii() and len(marks) == 1 and marks[0] in _ACCENTS:
             return f"\\{_ACCENTS[marks[0]]}{{{letter}}}"
@@ -159,11 +171,15 @@ def as_latex(*parts: Part) -> str:
     def show(part: Part) -> str:
         if not isinstance(part, Grid):
             return escape(part) if isinstance(part, str) else rf"\({as_maths(part)}\)"
-        header, *body = (" & ".join(as_latex(*cell) for cell in line) + r" \\" for line in part.lines)
-        columns = "l" * len(part.lines[0])
-        return "\n".join([rf"\begin{{tabular}}[t]{{{columns}}}", header, r"\hline", *body, r"\end{tabular}"])
+        return "".join(map(_tabular, part.panels()))
 
     return "".join(map(show, parts))
+
+
+def _tabular(grid: Grid) -> str:
+    header, *body = (" & ".join(as_latex(*cell) for cell in line) + r" \\" for line in grid.lines)
+    start = rf"\mbox{{}}\par{{\small\begin{{tabular}}{{{'l' * len(grid.lines[0])}}}"
+    return "\n".join([start, header, r"\hline", *body, r"\end{tabular}}"])
 
 
 def as_html(*parts: Part) -> str:
@@ -243,7 +259,7 @@ class Result:
     def to_latex(self) -> str:
         """A description list, which needs only amsmath and amssymb."""
         items = (rf"  \item[{escape(r.label[:1].upper() + r.label[1:])}] {as_latex(*r.parts)}" for r in self.rows())
-        return "\n".join([r"\begin{description}", *items, r"\end{description}"])
+        return "\n".join([r"\begin{description}\raggedright", *items, r"\end{description}"])
 
     def to_dict(self) -> dict[str, Any]:
         return dict(map(Row.entry, self.rows()))

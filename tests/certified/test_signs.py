@@ -10,7 +10,7 @@ from psibound.theory.certified.cases import condition_for
 from psibound.theory.certified.chart import chart
 from psibound.theory.certified.limits import limit
 from psibound.theory.certified.regions import explore
-from psibound.theory.certified.signs import Domain
+from psibound.theory.certified.signs import Domain, is_zero
 from psibound.theory.certified.solve import Span
 from psibound.theory.certified.tidy import tidy
 
@@ -112,3 +112,9 @@ def test_cases_of_two_parameters():
         for v in (-2, -1, 0, Rational(1, 3), 2):
             if u:
                 assert bool(condition.subs({a: u, b: v})) is bool(u * v >= 1)
+
+
+def test_logarithms_are_factored_in_the_generators_of_one_another():
+    whole, *factors = (sp.log(value) for value in (1 + sp.exp(3), 1 + sp.E, 1 - sp.E + sp.exp(2)))
+    assert is_zero(whole**2 - sum(factors) ** 2)
+    assert not is_zero(whole**2 - sum(factors) ** 2 + sp.exp(-500))

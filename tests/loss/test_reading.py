@@ -114,3 +114,7 @@ def test_catalogue_losses_have_no_parameters_and_read_back(name):
     reading = read_loss(name)
     assert (reading.name, reading.expr.free_symbols) == (name, {alpha})
     assert read_loss(latex(reading.expr)).expr == read_loss(text(reading.expr)).expr == reading.expr
+
+
+def test_an_exponent_is_not_the_probability():
+    assert read_loss("(1 - p^q)/q", on="probability").variable == "p"

@@ -11,9 +11,9 @@ import pytest
 
 import psibound as pb
 from psibound.cli import main
-from psibound.tables.losses import COLUMNS
+from psibound.tables.columns import COLUMNS
 
-AWKWARD = ["50% & a_b", r"\input{secret}", "<script>alert(1)</script>", "=SUM(A1)", "β-loss ψ", "[x] *y* | $z$ #1 ~^"]
+AWKWARD = ["50% & a_b", r"\input{secret}", "<script>alert(1)</script>", "=SUM(A1)", "β-loss ψ ½", "[x] *y* | $z$ #1 ~^"]
 LIST = "Hinge: max(0, 1 - z)\nAdaBoost: e^{-y f(x)}\nβ-loss: (1 - z)^2\n"
 
 
@@ -83,6 +83,15 @@ def test_own_symbols():
         pb.table(["max(0, k - z)"], symbols={"alpha": "k"})
 
 
+def test_a_parameter_keeps_its_name_unless_the_table_needs_it():
+    assert cells(pb.table(["max(0, η - z)"], ["phi", "psi"]))[1] == ["max(0, η - α)", "η·θ", "η > 0"]
+    assert "The parameter η is written η₀ here." in repr(pb.table(["max(0, η - z)"], ["phi", "H"]))
+
+
+def test_a_wide_table_spans_two_columns(pdflatex):
+    pdflatex(pb.table(["logistic", "hinge"], ["phi", "H", "psi"]).to_latex(469), "twocolumn")
+
+
 def test_a_wide_formula_moves_to_a_note():
     table = pb.table(["logistic"], ["phi", "H", "psi"])
     assert "see note" in table.to_latex(230)
@@ -128,6 +137,7 @@ def test_names_stay_text_in_markdown(awkward):
 
 def test_names_stay_text_in_latex(awkward, pdflatex):
     assert r"\input" not in awkward.to_latex()
+    assert "U+" not in awkward.to_latex()
     pdflatex(awkward.to_latex())
 
 

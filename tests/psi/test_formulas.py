@@ -150,3 +150,10 @@ def test_minimisers_at_awkward_places():
 
 def test_a_series_with_unwieldy_coefficients_still_prints():
     assert "no closed form" in repr(pb.derive_psi("(1 - z)*(1 + erf(1 - z))/2"))
+
+
+def test_a_kink_between_a_line_and_an_exponential_is_a_lambert_w():
+    psi = pb.derive_psi("max(1/4 + 2*exp(-z/2 - 1), abs(z))")
+    truth = BruteForce(lambda z: np.maximum(0.25 + 2 * np.exp(-z / 2 - 1), np.abs(z)))
+    assert psi.expr.has(sp.LambertW)
+    assert float(psi.expr.subs(pb.theta, 0.95)) == pytest.approx(truth.psi([0.95])[0], abs=1e-4)

@@ -19,7 +19,7 @@ from sympy.logic.boolalg import Boolean
 
 from ..errors import Undecided
 from .algebra import Quotient, Ring, canonical, normal
-from .elementary import CACHE, nodes_of, substitute, symbols_of
+from .elementary import CACHE, build, nodes_of, substitute, symbols_of
 from .evaluate import BITS, PRECISIONS, Sample, ball, sign_at
 from .implicit import Root
 from .intervals import precision, simplest_between, to_fraction
@@ -57,7 +57,9 @@ def is_zero(expr: Expr, at: Sample = ()) -> bool:
     try:
         ring = Ring([simple := canonical(expr, at)], at)
         top = ring.reduced(simple).top
-        return _vanishes(top, ring) or _logarithms_cancel(top, ring) or _vanishes_at_roots(simple, at)
+        if any(proof(top, ring) for proof in (_vanishes, _logarithms_cancel, _logarithms_factor)):
+            return True
+        return _vanishes_at_roots(simple, at)
     except Undecided:
         return False
 
@@ -83,6 +85,22 @@ def _logarithms_cancel(polynomial: fmpq_mpoly, ring: Ring) -> bool:
         max(abs(c) for c in total.coeffs()) <= 16 and is_zero(sp.exp(ring.expr(total), evaluate=False) - 1, ring.at)
         for total in whole
     )
+
+
+def _logarithms_factor(polynomial: fmpq_mpoly, ring: Ring) -> bool:
+    """The argument of one logarithm may factor in the generators of another, as 1 + e³ does beside 1 + e."""
+    logarithms = [base for i in ring.used(polynomial) if (base := ring.generators[i].base).func is sp.log]
+    if len(logarithms) < 3:
+        return False
+    joint, sums = Ring([each.args[0] for each in logarithms], ring.at), {}
+    for each in logarithms:
+        constant, factors = joint.factors(joint.reduced(each.args[0]))
+        bases = [(sign_at(base := joint.expr(factor), ring.at) * base, k) for factor, k in factors]
+        if any(base == 0 for base, _ in bases):
+            return False
+        sums[each] = canonical(sp.log(abs(constant)), ()) + sp.Add(*(k * build(sp.log, base) for base, k in bases))
+    finer = Ring([expr := substitute(ring.expr(polynomial), sums)], ring.at)
+    return _vanishes(finer.reduced(expr).top, finer)
 
 
 def _exact_roots(expr: Expr, at: Sample) -> dict[Expr, Expr]:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from functools import reduce
+from itertools import pairwise
 
 import sympy as sp
 from flint import fmpq_mpoly
@@ -187,8 +188,15 @@ def _solve_powers(factor: fmpq_mpoly, varying: list[int], ring: Ring, span: Span
     if len(parts) != 2:
         return None
     sides = [ring.expr(c) * ring.monomial(zip(powers, degrees, strict=True)) for degrees, c in parts.items()]
-    if any(solve(ring.expr(c), span, nesting) != [] for c in parts.values()):
+    zeros = [solve(ring.expr(c), span, nesting) for c in parts.values()]
+    if None in zeros:
         return None
+    if cuts := [cut for group in zeros for cut in group or []]:
+        if span.domain.sample or not all(span.domain.known_sign(substitute(sum(sides), {span.x: c})) for c in cuts):
+            return None
+        ends = pairwise([span.low, *span.domain.ordered(cuts), span.high])
+        groups = [_solve_powers(factor, varying, ring, span.part(*pair), nesting) for pair in ends]
+        return None if None in groups else [root for group in groups for root in group or []]
     if sign_at(sides[0] * sides[1], span.sample) > 0:
         return []
     scale, inner, exponent = as_power(-sides[0] / sides[1], span)

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 
 _DELTA = Maths("δ(ε)", r"\delta(\epsilon)")
 _METRICS = ("absolute", "clipped")
+MAX_PIECES = 6  # for a formula of δ, whose cases grow as the square of this
 
 
 def modulus(loss: Any, bound: Any = "B", metric: str = "absolute", targets: Any = None, assume: Any = None) -> Modulus:
@@ -136,7 +137,10 @@ class Modulus(Result):
     @cached_property
     def _tree(self) -> Tree[Expr]:
         def task(form: NormalForm, reach: Expr, distance: Expr) -> Expr:
-            return tidy(curvature.modulus_at(self.part(form, reach), distance), form.domain.sample, epsilon)
+            part = self.part(form, reach)
+            if len((form if symbols_of(self.bound) else part).pieces) > MAX_PIECES:
+                raise Undecided("the formula would have too many cases")
+            return tidy(curvature.modulus_at(part, distance), form.domain.sample, epsilon)
 
         return self.loss.family.over(task, self.bound, epsilon)
 

@@ -184,9 +184,15 @@ def _customary(expr: sp.Expr, names: Collection[str], on: str | None) -> str | N
     first = {"slack": [_SLACKS], "residual": [_SLACKS], "probability": [_PROBABILITIES]}.get(on or "", [])
     for pattern in (*first, _MARGINS, _OTHER_MARGINS):
         if found := [name for name in names if pattern.fullmatch(name)]:
+            if len(found) > 1 and pattern is _PROBABILITIES:  # the q of (1 - p^q)/q
+                found = [name for name in found if not _is_exponent(name, expr)]
             rivals = pattern is _OTHER_MARGINS and any(_is_rival(name, expr) for name in names if name not in found)
             return found[0] if len(found) == 1 and not rivals else None
     return None
+
+
+def _is_exponent(name: str, expr: sp.Expr) -> bool:
+    return any(symbol.name == name for power in expr.atoms(sp.Pow) for symbol in power.exp.free_symbols)
 
 
 def _is_rival(name: str, expr: sp.Expr) -> bool:

@@ -50,7 +50,7 @@ def overview(psi: Psi) -> list[Row]:
     if psi.expr is not None:
         rows.append(formula("psi", PSI, psi.expr))
     elif psi.undecided:
-        way = "Give the parameters values with subs." if psi.parameters else "The bounds below are proved."
+        way = "Give the parameters values, with subs or --set." if psi.parameters else "The bounds below are proved."
         rows.append(row("psi", f"undecided: {psi.undecided}. {way}", data=None))
     else:
         rows.append(row("psi", "no closed form found", data=None))

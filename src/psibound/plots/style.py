@@ -43,7 +43,7 @@ def as_label(name: str | None, loss: Any = None) -> str:
     """A name stays text: Matplotlib would typeset what is between dollars, and hide what starts with an underscore."""
     if name is None and loss is not None:
         formula = " ".join(text(loss.family.expr).replace("\n", "; ").split())
-        name = loss.name.replace("_", " ") if loss.name else textwrap.shorten(formula, 24, placeholder=" …")
+        name = loss.name.replace("_", " ") if loss.name else textwrap.fill(formula, 30, max_lines=3, placeholder=" …")
     return " " * (name or "").startswith("_") + (name or "").replace("$", r"\$")
 
 

@@ -19,6 +19,7 @@ from .sheet import Cell, Piece, Table, cell, marks_of
 SMALL = 0.93  # the size of \small, with a margin: its letters are wide for their height
 GAP = 8.0  # between columns
 HEIGHT = 470.0  # of the table and its notes, which leaves room for a caption
+ONE_COLUMN = 345.0  # a wider table spans the page, if that has two columns
 LEAST_ROWS = 3  # in the continuation of a table
 MOVED, WRAPPED = 48.0, 60.0  # the width of "see note", and the least to which text wraps
 _SHORT: dict[Piece, Piece] = {"Convex": "Cvx.", "Calibrated": "Cal.", "Symmetric": "Sym."}
@@ -56,6 +57,8 @@ class _Setter:
     def __init__(self, table: Table, width: float) -> None:
         self.table, self.width = table, width
         self.size, self.ladder = cache(self._size), cache(self._ladder)
+        self.panels = self._panels()
+        self.marks = marks_of(each for panel in self.panels for line in panel.lines for each in line)
 
     def _size(self, parts: tuple[Piece, ...]) -> tuple[float, float]:
         sizes = [extent(p.latex) if isinstance(p, Maths) else (_text_width(p), LINE) for p in self.table.spelled(parts)]
@@ -107,7 +110,7 @@ class _Setter:
         )
         return _Panel(list(zip(*set_out, strict=True)), widths), moved
 
-    def panels(self) -> list[_Panel]:
+    def _panels(self) -> list[_Panel]:
         """Each takes as many columns as it can with few notes."""
         first, *others = zip(self.table.header, *self.table.body, strict=True)
 
@@ -124,13 +127,14 @@ class _Setter:
             count, panel = next(((count, panel) for count, panel in choices if panel), (0, None))
             if panel is None or (others and not count):
                 raise PsiboundError(f"Not even one column of this table fits a width of {self.width:g} points.")
-            panels, others = [*panels, panel], others[count:]
+            filled = [line for line in panel.lines if not panels or any(each.parts for each in line[1:])]
+            panels, others = [*panels, panel._replace(lines=filled)], others[count:]
         return panels
 
     def _notes(self, lines: Lines, with_remarks: bool = True) -> list[tuple[str, tuple[Piece, ...]]]:
-        marks = marks_of(each for line in lines for each in line)
+        notes = dict.fromkeys(each.note for line in lines for each in line if each.note)
         remarks = self.table.remarks if with_remarks else ()
-        return [*(("", remark) for remark in remarks), *((mark, note) for note, mark in marks.items())]
+        return [*(("", remark) for remark in remarks), *((self.marks[note], note) for note in notes)]
 
     def _height(self, lines: Lines, widths: list[float]) -> float:
         def tall(each: Cell, width: float) -> float:
@@ -150,7 +154,7 @@ class _Setter:
         )
 
     def blocks(self) -> Iterator[tuple[float, _Panel]]:
-        for panel in self.panels():
+        for panel in self.panels:
             header, *body = panel.lines
             while body:
                 count = 1
@@ -163,7 +167,7 @@ class _Setter:
 
     def tabular(self, block: _Panel, with_remarks: bool) -> str:
         lines, widths = block.lines, block.widths
-        marks, table = marks_of(each for line in lines for each in line), self.table
+        marks, table = self.marks, self.table
 
         def written(each: Cell, width: float) -> str:
             parts = [
@@ -230,9 +234,9 @@ def typeset(table: Table, width: float) -> str:
             floats[-1] = floats[-1][0] + height + 12, [*floats[-1][1], block]
         else:
             floats.append((height, [block]))
-    lines = []
+    lines, kind = [], "table*" if width > ONE_COLUMN else "table"
     for i, (_, blocks) in enumerate(floats):
-        lines += [r"\begin{table}[htbp]", r"\centering"]
+        lines += [rf"\begin{{{kind}}}[htbp]", r"\centering"]
         if i and (table.caption or table.label):
             lines.append(r"\tablename~\thetable, continued.\par\medskip")
         elif table.caption or table.label:
@@ -243,6 +247,6 @@ def typeset(table: Table, width: float) -> str:
         lines += [
             rf"\small\setlength{{\tabcolsep}}{{{GAP / 2:g}pt}}",
             "\n\\par\\bigskip\n".join(setter.tabular(block, block is blocks[-1]) for block in blocks),
-            r"\end{table}",
+            rf"\end{{{kind}}}",
         ]
     return "\n".join(lines) + "\n"

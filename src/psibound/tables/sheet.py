@@ -13,10 +13,12 @@ from typing import Any, TypeAlias
 
 import sympy as sp
 
+from ..theory.certified.elementary import symbols_of
 from ..theory.notation import latex, text
 from ..theory.result import Grid, Maths, Part, Result, Row, as_html, as_text, row
 
 Piece: TypeAlias = str | Maths | sp.Basic
+Named = list[tuple[str | None, Any]]
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,11 @@ class Table(Result):
     caption: str | None = None
     label: str | None = None
     names: Mapping[sp.Symbol, str] = field(default_factory=dict)
+
+    def symbols(self) -> set[sp.Symbol]:
+        cells = [each.parts + each.note for line in self.body for each in line]
+        parts = [part for parts in (*cells, *self.remarks) for part in parts if isinstance(part, sp.Basic)]
+        return set().union(*map(symbols_of, parts))
 
     def spelled(self, parts: Iterable[Piece], width: float = float("inf")) -> list[str | Maths]:
         """With the user's own symbols."""
