@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,37 +14,44 @@ from .stated import QUANTITIES, Stated
 from .trial import Trial
 
 FORMAT, VERSION = "psibound study", 1
+MAX_LINE = 10**6  # bytes
+MAX_SPARE = 10**4  # lines
 _MALFORMED = (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError)
 
 
 @dataclass(frozen=True)
 class Store:
-    """`intact` is the content without a last line that a kill cut short."""
+    """`intact` counts the bytes before a last line that a kill cut short. `is_ended` says that a line ends there."""
 
     path: Path
     header: dict[str, Any] | None
     trials: dict[tuple[int, int], Trial]
-    intact: bytes
+    intact: int
+    is_ended: bool
 
     @staticmethod
     def read(path: Path) -> Store:
-        try:
-            content = path.read_bytes() if path.exists() else b""
-        except OSError as error:
-            raise PsiboundError(f"The results file cannot be read: {error}") from None
-        lines = [(place, line) for place, line in enumerate(content.splitlines(keepends=True), 1) if line.strip()]
-        if not lines:
-            return Store(path, None, {}, content)
-        header, trials = _header(path, lines[0][1]), {}
-        for place, line in lines[1:]:
-            try:
-                trial = _trial(json.loads(line))
-                trials[trial.n, trial.index] = trial
-            except _MALFORMED:
-                if line.endswith((b"\n", b"\r")):
+        header, intact, is_ended = None, 0, True
+        trials: dict[tuple[int, int], Trial] = {}
+        kinds: dict[str, tuple[Any, ...]] = {}
+        for place, line in enumerate(_lines(path), 1):
+            if place > MAX_SPARE + 4 * len(trials):
+                raise PsiboundError(f"{path} is mostly empty or repeated lines, so it is left as it is.")
+            if line.strip() and header is None:
+                header = _header(path, line)
+            elif line.strip():
+                try:
+                    trial = _trial(json.loads(line.decode("utf-8-sig")))
+                except _MALFORMED:
+                    if _is_cut_short(line):
+                        break
                     raise PsiboundError(f"Line {place} of {path} is damaged. Delete it to redo that trial.") from None
-                content = content.removesuffix(line)
-        return Store(path, header, trials, content)
+                if trials.setdefault((trial.n, trial.index), trial) != trial:
+                    raise PsiboundError(f"Line {place} of {path} repeats a trial with other numbers. Delete both.")
+                if any(kinds.setdefault(name, bound[:2]) != bound[:2] for name, bound in trial.bounds.items()):
+                    raise PsiboundError(f"Line {place} of {path} gives a bound another delta or quantity than before.")
+            intact, is_ended = intact + len(line), line.endswith(b"\n")
+        return Store(path, header, trials, intact, is_ended)
 
     def refusal(self, difference: str) -> PsiboundError:
         return PsiboundError(f"{self.path} holds a different study: {difference}. Give another path for this one.")
@@ -51,9 +59,9 @@ class Store:
     def begin(self, header: dict[str, Any]) -> None:
         try:
             with self.path.open("ab") as file:
-                file.truncate(len(self.intact))
-                file.write(b"\n" * (not self.intact.endswith(b"\n") and bool(self.intact)))
-        except OSError as error:
+                file.truncate(self.intact)
+                file.write(b"\n" * (not self.is_ended))
+        except (OSError, ValueError) as error:
             raise PsiboundError(f"The results file cannot be written: {error}") from None
         if self.header is None:
             self._write({"format": FORMAT, "version": VERSION, **header})
@@ -66,15 +74,36 @@ class Store:
             file.write(json.dumps(record) + "\n")
 
 
+def _lines(path: Path) -> Iterator[bytes]:
+    """One at a time, as the path may be that of any large file. Latin-1 keeps the bytes, and knows every line end."""
+    try:
+        if not path.exists():
+            return
+        if not path.is_file():
+            raise OSError(f"{path} is not an ordinary file.")
+        with path.open(encoding="latin-1", newline="") as file:
+            while line := file.readline(MAX_LINE):
+                if len(line) == MAX_LINE:
+                    raise OSError(f"{path} has a line past the limit of {MAX_LINE:,} bytes.")
+                yield line.encode("latin-1")
+    except OSError as error:
+        raise PsiboundError(f"The results file cannot be read: {error}") from None
+
+
+def _is_cut_short(line: bytes) -> bool:
+    """A kill leaves the start of a trial, and a power cut may leave zero bytes after it."""
+    return not line.endswith((b"\n", b"\r")) and b'{"n": '.startswith(line.rstrip(b"\0")[:6])
+
+
 def _header(path: Path, line: bytes) -> dict[str, Any]:
     try:
-        if (header := json.loads(line))["format"] != FORMAT:
+        if (header := json.loads(line.decode("utf-8-sig")))["format"] != FORMAT:
             raise ValueError
-        if header["version"] == VERSION:
+        if _whole(header["version"], 0, 10**6) == VERSION:
             return header | {"seed": _whole(header["seed"], 0, 2**256), "estimator": str(header["estimator"])}
     except _MALFORMED:
         raise PsiboundError(f"{path} is not a results file of psibound, so it is left as it is.") from None
-    raise PsiboundError(f"{path} has format version {header['version']!r:.20}, and this release reads {VERSION}.")
+    raise PsiboundError(f"{path} has format version {header['version']}, and this release reads {VERSION}.")
 
 
 def _whole(value: Any, least: int, most: int) -> int:
@@ -83,14 +112,24 @@ def _whole(value: Any, least: int, most: int) -> int:
     return value
 
 
+def _number(value: Any) -> float:
+    if type(value) not in (int, float):
+        raise ValueError
+    return float(value)
+
+
 def _trial(record: Any) -> Trial:
-    measured, errors = ({key: float(value) for key, value in record[name].items()} for name in ("measured", "errors"))
+    measured, errors = ({key: _number(value) for key, value in record[name].items()} for name in ("measured", "errors"))
     bounds = {
-        name: Stated(on, None if delta is None else float(delta), float(value))
+        name: Stated(on, None if delta is None else _number(delta), _number(value))
         for name, (on, delta, value) in record["bounds"].items()
     }
     is_known = all(b.on in QUANTITIES and b.on in measured and 0 <= (b.delta or 0) < 1 for b in bounds.values())
+    is_known = is_known and errors.keys() <= measured.keys()
     if not is_known or any(map(math.isnan, measured.values())) or not all(error >= 0 for error in errors.values()):
         raise ValueError
+    "".join(
+        record["notes"] + list(bounds)
+    ).encode()  # fails unless the notes are a list, and all can be written as UTF-8
     n, index = _whole(record["n"], 1, 10**18), _whole(record["index"], 0, 10**18)
-    return Trial(n, index, measured, errors, bounds, tuple(map(str, record["notes"])), float(record["seconds"]))
+    return Trial(n, index, measured, errors, bounds, tuple(record["notes"]), _number(record["seconds"]))

@@ -1,5 +1,6 @@
 """Workers and the results file: the numbers never depend on how, where, or in how many goes a study ran."""
 
+import random
 import shutil
 import subprocess
 import sys
@@ -11,8 +12,10 @@ import numpy as np
 import pytest
 
 import psibound as pb
+from psibound.numerics.simulation.store import MAX_LINE, Store
 
 MACHINE, LAW = pb.KernelERM("logistic", radius=1), pb.FiniteDistribution.circle(16)
+SAMPLE = Path(__file__).parents[1] / "data/study-version-1.jsonl"
 
 
 def run(estimator=MACHINE, law=LAW, **options):
@@ -99,11 +102,50 @@ def test_other_files_are_left_alone(content, cause, tmp_path):
 
 
 def test_a_file_of_format_version_1_opens_whole(tmp_path):
-    path = Path(shutil.copy(Path(__file__).parents[1] / "data/study-version-1.jsonl", tmp_path))
+    path = Path(shutil.copy(SAMPLE, tmp_path))
     path.write_bytes(saved := b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n\r\n"))
     study = run(pb.KernelERM("log(1 + e^{-y f(x)})", radius=1.0), results=path, trials=2, bounds={"late": "9/n"})
     assert path.read_bytes() == saved
     assert study.excess == pytest.approx(run(trials=2).excess, rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        (b'"notes": []', b'"notes": "abc"', "Line 4"),
+        (b'"notes": []', b'"notes": ["\\ud800"]', "Line 4"),
+        (b'"notes": []', b'"notes": ' + b"[" * 10**5, "Line 4"),
+        (b'"notes": []', b'"notes": []' + b" " * MAX_LINE, "past the limit"),
+        (b"0.023334415006662126", b"true", "Line 4"),
+        (b"0.023334415006662126", b'"1"', "Line 4"),
+        (b"0.023334415006662126", b"9" * 400, "Line 4"),
+        (b"0.023334415006662126", b"NaN", "Line 4"),
+        (b'["risk", 0.05', b'["risk", 0.5', "another delta"),
+        (b"\n", b"\n" * 10**5, "mostly empty"),
+        (b'"errors": {', b'"errors": {"other": 1, ', "Line 4"),
+        (b'"index": 1', b'"index": 0', "other numbers"),
+        (b"\n", b"\nmy note", "Line 5"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_a_damaged_trial_is_refused_and_the_file_is_kept(old, new, cause, tmp_path):
+    lines = SAMPLE.read_bytes().splitlines(keepends=True)
+    (path := tmp_path / "file").write_bytes(content := b"".join(lines[:3]) + lines[3].replace(old, new))
+    with pytest.raises(pb.PsiboundError, match=cause):
+        run(results=path)
+    assert path.read_bytes() == content
+
+
+def test_a_file_cut_anywhere_keeps_its_whole_trials(tmp_path):
+    content, whole, rng = SAMPLE.read_bytes(), list(Store.read(SAMPLE).trials.values()), random.Random(0)
+    for cut in rng.sample(range(content.index(b"\n") + 1, len(content) - 1), 100):
+        (path := tmp_path / "file").write_bytes(content[:cut] + rng.choice([b"", b"\0" * 9]) * (content[cut] != 10))
+        assert list(Store.read(path).trials.values()) == whole[: content[: cut + 1].count(b"\n") - 1]
+
+
+def test_a_repeated_line_counts_once(tmp_path):
+    (path := tmp_path / "file").write_bytes(SAMPLE.read_bytes() + SAMPLE.read_bytes().partition(b"\n")[2])
+    assert Store.read(path).trials == Store.read(SAMPLE).trials
 
 
 def test_the_progress_bar(capsys):
