@@ -1,12 +1,20 @@
 """Random input ends in a reading or a PsiboundError, and what is printed reads back."""
 
 import contextlib
+import json
 import math
 import random
+from functools import partial
+from pathlib import Path
 
+import numpy as np
 import pytest
 import sympy as sp
+from notation.trees import NOTATIONS, differences, expr_value, random_tree, spelt, tree_value
+from random_losses import random_loss
+from scipy import special
 
+import psibound as pb
 from psibound.theory.errors import PsiboundError
 from psibound.theory.loss.reading import read_loss
 from psibound.theory.notation import latex, read, read_assumptions, text
@@ -64,3 +72,65 @@ def test_no_input_ends_in_another_error():
         for reader in (read_loss, read_assumptions):
             with contextlib.suppress(PsiboundError):
                 reader(typed)
+
+
+def test_each_notation_gives_the_value_of_its_tree():
+    rng = random.Random(0)
+    for _ in range(40):
+        tree = random_tree(rng, 3)
+        texts = {notation: spelt(tree, notation, rng) for notation in NOTATIONS}
+        function = eval(f"lambda z, k: {texts['numpy']}", {"np": np, "math": math, "special": special})
+        for spec in (*texts.values(), function):
+            found = partial(expr_value, read(spec).expr)
+            assert not list(differences(partial(tree_value, tree), found, {"k": 1.5})), texts
+
+
+def require_round_trip(typed, widths):
+    expr = read_loss(typed).expr
+    for printed in {text(expr), *(latex(expr, width=width) for width in widths)}:
+        if (back := read_loss(printed).expr) != expr:
+            assert not list(differences(partial(expr_value, expr), partial(expr_value, back), {"k": 1.5})), printed
+
+
+def test_known_and_random_losses_read_back():
+    known = json.loads((Path(__file__).parents[1] / "data/losses.json").read_text(encoding="utf-8"))
+    drawn = [random_loss(seed, convex=False, parts=4).text for seed in range(10)]
+    for typed in [*pb.CATALOGUE, *(entry["formula"] for entry in known), *drawn]:
+        require_round_trip(typed, [290])
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "max(2*z, 2*k)**2",
+        "(1 - z)/2*log(1 + (1 - z)**2)",
+        "min(k, exp(-z) if z < 0 else 1/(1 + z))",
+        "(1 - z if z <= 0 else k)/2",
+        "z*k*(1 - z if z <= 0 else k)",
+    ],
+)
+def test_every_width_reads_back(typed):
+    require_round_trip(typed, [50, 100, math.inf])
+
+
+def holding_itself(z):
+    result = []
+    result.append(result)
+    return result
+
+
+@pytest.mark.parametrize(
+    ("spec", "cause"),
+    [
+        ("(z < 0) ^ (z < 1)", "exclusive or"),
+        ("(z < 0)*(z > -1) + (z < 1)", "sum of two conditions"),
+        (lambda z: (z < 0) * (z > -1) + (z < 1), "sum of two conditions"),
+        ("(1 if sqrt(-z*z - 1) < 0 else z)**2", "not a real number"),
+        ("0 < sin(1)**2 + cos(1)**2 - 1", "too close"),
+        ("ndtr(" * 9 + "2" + ")" * 9, "past the limit"),
+        (holding_itself, "cannot be followed"),
+    ],
+)
+def test_refusals(spec, cause):
+    with pytest.raises(PsiboundError, match=cause):
+        read(spec)

@@ -21,10 +21,13 @@ MAX_DIGITS = 400
 MAX_EXPONENT = 1000
 MAX_SIZE = 5000
 MAX_DEPTH = 32
+MAX_SLOW = 4
 
 _HYPERBOLIC = (sp.tanh, sp.sinh, sp.cosh)
 _INVERSES = (sp.asinh, sp.atanh, sp.atan, sp.asin, sp.acos)
 ELEMENTARY = (sp.log, *_HYPERBOLIC, *_INVERSES, sp.sin, sp.cos, sp.tan, sp.erf, sp.erfc)
+#: To evaluate one of these, SymPy evaluates its argument several times over.
+_SLOW = (*_HYPERBOLIC, sp.asinh, sp.atanh, sp.asin, sp.acos, sp.erf, sp.erfc)
 
 #: Marks a mean or a sum over the sample until `finished` has seen where it stands.
 Mean = sp.Function("mean", real=True)
@@ -36,6 +39,7 @@ _ALLOWED = (
 )
 _LARGEST = 10**MAX_DIGITS
 _TOO_LARGE = f"A constant here is past the limit of {MAX_DIGITS} digits. Rescale the formula, or use a parameter."
+_TOO_CLOSE = "The constants here are too close to compare. Simplify them."
 _NOT_FINITE = "This is infinite or undefined, as 1/0 and log(0) are. A formula must have finite real values."
 _NOT_REAL = "This is not a real number. Check the signs under roots, powers and logarithms."
 
@@ -44,6 +48,7 @@ class _Measure(NamedTuple):
     size: int
     depth: int
     constant: bool
+    slow: int
 
 
 @lru_cache(maxsize=4096, typed=True)
@@ -57,17 +62,20 @@ def _measure(expr: sp.Basic) -> _Measure:
     if expr.is_Rational and max(abs(expr.p), expr.q) > _LARGEST:
         raise PsiboundError(_TOO_LARGE)
     if not expr.args:
-        return _Measure(1, 0, not expr.is_Symbol)
-    sizes, depths, constants = zip(*map(_measure, expr.args), strict=True)
+        return _Measure(1, 0, not expr.is_Symbol, 0)
+    sizes, depths, constants, slows = zip(*map(_measure, expr.args), strict=True)
     if sum(sizes) >= MAX_SIZE:
         raise PsiboundError(f"Written out, the formula is past the limit of {MAX_SIZE} terms and operations.")
     if max(depths) >= MAX_DEPTH:
         raise PsiboundError(f"The formula is nested past the limit of {MAX_DEPTH} operations.")
     if expr.is_Pow and expr.exp.is_Rational and abs(expr.exp) > MAX_EXPONENT:
         raise PsiboundError(f"An exponent here is past the limit of {MAX_EXPONENT}.")
+    slow = max(slows) + isinstance(expr, _SLOW)
     if all(constants) and isinstance(expr, sp.Expr):
+        if slow > MAX_SLOW:
+            raise PsiboundError(f"This constant is nested past the limit of {MAX_SLOW} functions. Write its value.")
         _check_constant(expr)
-    return _Measure(1 + sum(sizes), 1 + max(depths), all(constants))
+    return _Measure(1 + sum(sizes), 1 + max(depths), all(constants), slow)
 
 
 def _check_constant(expr: sp.Expr) -> None:
@@ -143,6 +151,8 @@ def divide(above: sp.Basic, below: sp.Basic) -> sp.Expr:
 
 def power(base: sp.Basic, exponent: sp.Basic) -> sp.Expr:
     """Return a power."""
+    if is_condition(base) and is_condition(exponent):
+        raise PsiboundError("Here ^ is a power, and not the exclusive or of two conditions. Write it with & and |.")
     base, exponent = number(base), number(exponent)
     if base is sp.E:
         return exp(exponent)
@@ -199,26 +209,33 @@ def apply(function: type, value: sp.Basic) -> sp.Expr:
     return checked(function(value))
 
 
+def _real(value: sp.Basic) -> sp.Expr:
+    """Return a number that can be compared."""
+    if (expr := number(value)).is_extended_real is False:
+        raise PsiboundError(_NOT_REAL)
+    return expr
+
+
 def extreme(kind: type[sp.Max | sp.Min], values: Iterable[sp.Basic]) -> sp.Expr:
     """Return the ``Max`` or the ``Min`` of some values. An infinity that cannot be the answer is dropped."""
-    parts = [number(value) for value in values if value != kind.identity]
-    if any(part.is_extended_real is False for part in parts):
-        raise PsiboundError(_NOT_REAL)
+    parts = [_real(value) for value in values if value != kind.identity]
     try:
         return checked(kind(*parts, evaluate=all(map(is_constant, parts))))
     except ValueError as error:
         if isinstance(error, PsiboundError):
             raise
-        raise PsiboundError("The constants here are too close to compare. Simplify them.") from None
+        raise PsiboundError(_TOO_CLOSE) from None
 
 
 def compare(left: sp.Basic, relation: str, right: sp.Basic) -> sp.Basic:
     """Return the condition ``left relation right``. Either side may be infinite, as in -∞ < z."""
     if {left, right} & {sp.oo, -sp.oo}:
         return sp.Rel(*(side if side in (sp.oo, -sp.oo) else sp.S.Zero for side in (left, right)), relation)
-    left, right = number(left), number(right)
+    left, right = _real(left), _real(right)
     if is_constant(left) and is_constant(right):
-        return checked(sp.Rel(left, right, relation))
+        if isinstance(holds := sp.Rel(left, right, relation), BooleanAtom):
+            return holds
+        raise PsiboundError(_TOO_CLOSE)
     inner = next((part for part in sp.preorder_traversal((left, right)) if isinstance(part, sp.Piecewise)), None)
     if inner is None:
         return checked(sp.Rel(left, right, relation, evaluate=False).canonical)

@@ -125,6 +125,11 @@ def _sum(x: Value, y: Value) -> sp.Expr:
     return add(x, y)
 
 
+def product(*factors: Value) -> Value:
+    """Return a product in code. One of conditions alone is a condition, as in NumPy, which matters to a later sum."""
+    return algebra.both(*factors) if all(map(algebra.is_condition, factors)) else multiply(*factors)
+
+
 def _mean(x: Value, *, axis: Value = None) -> sp.Expr:
     return x if algebra.is_constant(x := number(x)) else algebra.checked(algebra.Mean(x))
 
@@ -171,7 +176,7 @@ _DEFINITIONS: Mapping[str, Callable[..., Value]] = {
     "pow power floatpower": power,
     "add": _sum,
     "sub subtract": lambda x, y: add(x, negate(y)),
-    "mul multiply": lambda x, y: multiply(x, y),
+    "mul multiply": lambda x, y: product(x, y),
     "div divide truedivide rational": divide,
     "neg negative": negate,
     "reciprocal": lambda x: divide(ONE, x),

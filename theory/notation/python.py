@@ -232,7 +232,7 @@ class _Reader:
             factor = self.value(node.right, scope)
             factors.append(algebra.power(factor, sp.S.NegativeOne) if isinstance(node.op, ast.Div) else factor)
             node = node.left
-        return algebra.multiply(self.value(node, scope), *factors)
+        return functions.product(self.value(node, scope), *factors)
 
     def module(self, node: ast.expr, scope: Scope) -> list[str]:
         """Return the parts of a dotted name that starts at a library, or an empty list."""

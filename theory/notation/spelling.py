@@ -90,7 +90,7 @@ _REWRITES: tuple[tuple[str, Replacement], ...] = (
     (r"(?<!\\)#[^\n]*|`|\$", " "),
     (r"\\\\(?:\s*\[[\d.]+\s*(?:pt|ex|em|mm|cm)\])?|\\cr\b", r" \newrow "),
     (r"\\[][()]|\\(?:begin|end)\{(?:equation|align|aligned|gather|displaymath|math|split|multline)\*?\}", " "),
-    (r"\\(?:label|tag\*?)\{[^{}]*\}|\\(?:nonumber|notag|displaystyle|textstyle|limits|nolimits)\b|\\!", " "),
+    (r"\\(?:label|tag\*?)\{[^{}]*\}|\\(?:nonumber|notag|allowbreak|displaystyle|textstyle|limits|nolimits)\b|\\!", " "),
     (r"\\hspace\{[^{}]*\}", r" \wide "),
     (r"\\[,;:>\s]", "~"),
     (r"\\(?:left|[bB]igg?l)\s*(?:\||\\vert\b)", r"\lvert "),

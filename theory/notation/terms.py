@@ -277,7 +277,8 @@ class Terms:
             return name
         is_spaced = edge(group, 0).gap == "~" and name != "sigma"
         is_marked = is_spaced or (opening(group) == "[" and is_condition(group))
-        if len(items(group)) == 1 and (is_marked or name in self.numbers or name in self.local or name in CONSTANTS):
+        is_single = len(items(group)) == 1 or kind(items(group)[0]) == "case"
+        if is_single and (is_marked or name in self.numbers or name in self.local or name in CONSTANTS):
             return None
         inside = items(group)[0]
         parts = [part for part in inside.children if kind(part) != "SIGN"] if kind(inside) == "sum" else [inside]

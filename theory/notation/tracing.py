@@ -225,16 +225,19 @@ def trace(function: Callable[..., object]) -> Formula:
         run.answers = answers
         try:
             result = called(_replaced(function, run), [_StandIn(symbol, run) for symbol in symbols])
+            value = None if result is None else _value(result)
         except _Question as question:
             holds = question.args[0]
         except Exception as error:
             if isinstance(error, UnboundLocalError) and answers and not run.refusal:
                 return None  # a path that no `elif` covers, which may well be empty
+            if isinstance(error, PsiboundError):
+                raise run.refusal or error from None
             raise run.refusal or PsiboundError(f"The function cannot be followed: {error!r}. {_MEND}") from error
         else:
             if run.refusal:
                 raise run.refusal
-            return None if result is None else algebra.number(_value(result))
+            return None if result is None else algebra.number(value)
         opposite = algebra.negation(holds)
         return algebra.branch(
             holds, *(follow(answers | {holds: truth, opposite: not truth}) for truth in (True, False))

@@ -32,7 +32,8 @@ def latex(expr: sp.Basic, names: Mapping[sp.Symbol, str] | None = None, width: f
     >>> print(latex(sp.Max(0, 1 - alpha) ** 2))
     (1 - \alpha)_+^{2}
     """
-    return _Latex(names, width).doprint(sp.sympify(expr, strict=True))
+    printer, expr = _Latex(names, width), sp.sympify(expr, strict=True)
+    return printer.cases(expr) if isinstance(expr, sp.Piecewise) else printer.doprint(expr)
 
 
 class _Latex(Style, LatexPrinter):
@@ -64,13 +65,13 @@ class _Latex(Style, LatexPrinter):
         return f"{left}{inner}{right}"
 
     def operand(self, expr: sp.Expr) -> str:
-        return self.bracket(self._print(expr)) if isinstance(expr, sp.Piecewise) else self._print(expr)
+        return self.bracket(self.cases(expr)) if isinstance(expr, sp.Piecewise) else self._print(expr)
 
     def is_atom(self, expr: sp.Expr) -> bool:
         # Readers differ on whether log(x)^2 squares the logarithm or its argument.
         if isinstance(expr, sp.Function) and not isinstance(expr, sp.Abs):
             return False
-        return super().is_atom(expr)
+        return super().is_atom(expr) and not (isinstance(expr, sp.Max | sp.Min) and with_factors_out(expr)[0] != 1)
 
     def call(self, name: str, expr: sp.Expr) -> str:
         arguments = [self._print(argument) for argument in expr.args]
@@ -105,7 +106,8 @@ class _Latex(Style, LatexPrinter):
         printed = [self.factor(factor) for factor in top]
         if bottom > 1:
             is_sum = len(top) == 1 and top[0].is_Add
-            printed = [self.over(self._print(top[0]) if is_sum else self.product(printed), str(bottom), is_sum)]
+            scale = self.over(self._print(top[0]) if is_sum else self.product(printed), str(bottom), is_sum)
+            printed = [scale if scale.endswith("}") else self.bracket(scale)]  # a/2 log x has two readings
         return "-" * negative + self.product([*printed, self._print(tall[0])])
 
     def factor(self, expr: sp.Expr) -> str:
@@ -121,7 +123,7 @@ class _Latex(Style, LatexPrinter):
     def product(self, factors: Sequence[str]) -> str:
         joined, *rest = factors or ["1"]
         for factor in rest:
-            is_bracket = factor.startswith(("(", r"\left("))
+            is_bracket = factor.startswith(("(", r"\left(", r"\bigl("))
             has_word = re.search(r"(^| )\\mathrm", f"{joined} {factor}")
             if factor[0].isdigit() or has_word or (is_bracket and re.search(r"\\(sigma|Phi)(\^\S*)?$", joined)):
                 joined += r" \cdot "
@@ -179,6 +181,11 @@ class _Latex(Style, LatexPrinter):
         return self.bracket(f" {self._print(expr.args[0])} ", r"\lvert", r"\rvert")
 
     def _print_Piecewise(self, expr: sp.Piecewise) -> str:
+        """Cases that run on in a line need brackets to show where they end."""
+        printed = self.cases(expr)
+        return printed if printed.startswith(r"\begin") else self.bracket(printed)
+
+    def cases(self, expr: sp.Piecewise) -> str:
         rows = [
             self.operand(value)
             + (r" & \text{otherwise}" if condition == sp.true else rf" & \text{{if }} {self._print(condition)}")
