@@ -34,7 +34,7 @@ def ball():
 
 
 def spectrum(k):
-    return pb.Spectrum.population([j**-2.0 for j in range(1, 1000 * k)])
+    return pb.Spectrum.population([0.5 / j**2 for j in range(1, 1000 * k)])
 
 
 def fit(k):
@@ -95,7 +95,7 @@ JOBS = {
     "plot": figure,
     "report": report,
     "psibound derive": lambda k: command("derive", pieces(k), "--steps"),
-    "psibound check": lambda k: command("check", pieces(k), "calibrated"),
+    "psibound check": lambda k: command("check", pieces(k), "convex"),
     "psibound link": lambda k: command("link", pieces(k)),
     "psibound modulus": lambda k: command("modulus", pieces(k)),
     "psibound fixed-point": lambda k: command("fixed-point", " + ".join(f"sqrt({j + 2}*epsilon/n)" for j in range(k))),

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import sympy as sp
 
+from psibound import Loss
 from psibound.theory.errors import PsiboundError
 from psibound.theory.notation import canonical_name, read, read_assumptions, read_number
 
@@ -257,3 +258,30 @@ def test_numbers():
 
 def test_canonical_names():
     assert {canonical_name(name) for name in ("λ", r"\lambda", "lambda_", "lamda", "𝜆")} == {"lambda"}
+
+
+@pytest.mark.parametrize(
+    ("typed", "plain"),
+    [
+        (r"\frac{1}{n}\sum_{i=1}^n e^{-y_i f(x_i)}", "exp(-z)"),
+        (r"\frac{1}{2m} \sum_{i=1}^{m} (1 - y_i f(x_i))^2", "(1 - z)^2/2"),
+        ("∑_i max(0, 1 − z_i)", "max(0, 1 - z)"),
+        (r"1 + \sum_{j=1}^{3} (-z)^j / j + z^4", "1 - z + z^2/2 - z^3/3 + z^4"),
+        (r"2 \sum\limits_{k=0}^1 \max(0, k - z)", "2*max(0, -z) + 2*max(0, 1 - z)"),
+        (r"\mathfrak{L}(z) = e^{-z}", "exp(-z)"),
+        ("F.binary_cross_entropy_with_logits(z, torch.ones_like(z), reduction='none')", "log(1 + exp(-z))"),
+        ("F.soft_margin_loss(logits, labels)", "log(1 + exp(-z))"),
+        ("F.smooth_l1_loss(z, torch.ones_like(z), beta=2)", "(1 - z)^2/4 if abs(1 - z) < 2 else abs(1 - z) - 1"),
+    ],
+)
+def test_sums_and_library_losses(typed, plain):
+    margins = [-3, -0.5, 0, 0.7, 4]
+    assert Loss(typed)(margins) == pytest.approx(Loss(plain)(margins))
+
+
+@pytest.mark.parametrize(
+    "typed", [r"\sum_{i=1}^T (1 - z)^i", r"\sum_{i=1}^3 \max(0, a_i - z)", r"\log \sum_i e^{-z_i}", r"1/\sum_i e^{z_i}"]
+)
+def test_other_sums_are_refused(typed):
+    with pytest.raises(PsiboundError):
+        Loss(typed)

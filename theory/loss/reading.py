@@ -29,7 +29,8 @@ _SCORES = re.compile(
     r".*[(·].*|[fhF](_.*)?|fx|y_?hat(_i)?|y_(pred|score)|(score|logit|output|pred|prediction|input)s?|out"
 )
 _MANY_CLASSES = re.compile(
-    r"(?i)softmax|multi[-_ ]?class|categorical|crammer|weston|comp[-_ ]?sum|(\\sum|∑|Σ|max) ?_ ?\{? ?[cjky]\b|argmax"
+    r"(?i)softmax|multi[-_ ]?class|categorical|crammer|weston|comp[-_ ]?sum|argmax"
+    r"|(\\sum|∑|Σ|max) ?_ ?\{? ?[cjky]\b(?! ?= ?\d\}\^\{?\d)"
 )
 MULTICLASS = "This is a multiclass loss, and psibound handles two classes only. Write its binary case in the margin."
 _MARGIN = sp.Dummy("margin", real=True)

@@ -119,6 +119,10 @@ def _scipy_huber(delta: Value, r: Value) -> sp.Expr:
     return _huber(delta, r)
 
 
+def _less(x: Value, y: Value) -> sp.Expr:
+    return add(x, negate(y))
+
+
 def _sum(x: Value, y: Value) -> sp.Expr:
     if algebra.is_condition(x) and algebra.is_condition(y):
         raise PsiboundError("The sum of two conditions is 2 in Python and `or` in NumPy. Multiply each by 1.0 first.")
@@ -175,7 +179,7 @@ _DEFINITIONS: Mapping[str, Callable[..., Value]] = {
     "hypot": lambda x, y: power(add(power(x, TWO), power(y, TWO)), HALF),
     "pow power floatpower": power,
     "add": _sum,
-    "sub subtract": lambda x, y: add(x, negate(y)),
+    "sub subtract": _less,
     "mul multiply": lambda x, y: product(x, y),
     "div divide truedivide rational": divide,
     "neg negative": negate,
@@ -207,6 +211,14 @@ _DEFINITIONS: Mapping[str, Callable[..., Value]] = {
     "normsf": lambda x: _normal_cdf(negate(x)),
     "normpdf dnorm": lambda x: divide(exp(multiply(-HALF, power(x, TWO))), sp.sqrt(2 * sp.pi)),
     "huber": _scipy_huber,
+    "huberloss": lambda x, target, *, reduction=None, delta=ONE: _huber(delta, _less(target, x)),
+    "smoothl1loss": lambda x, target, *, reduction=None, beta=ONE: divide(_huber(beta, _less(target, x)), beta),
+    "mseloss": lambda x, target, *, reduction=None: power(_less(target, x), TWO),
+    "l1loss": lambda x, target, *, reduction=None: apply(sp.Abs, _less(target, x)),
+    "softmarginloss": lambda x, target, *, reduction=None: _softplus(negate(multiply(x, target))),
+    "binarycrossentropywithlogits": lambda x, target, *, reduction=None: add(
+        multiply(target, _softplus(negate(x))), multiply(_less(ONE, target), _softplus(x))
+    ),
     "where ifelse": _where,
     "piecewise": _piecewise,
     "select": _select,

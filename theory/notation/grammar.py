@@ -26,7 +26,8 @@ rows: row (SEPARATOR row)*
 ?relation: ratio (RELATION ratio)*
 ?ratio: sum (OVER sum)?
 ?sum: SIGN? product (SIGN SIGN? product)*
-?product: run (TIMES SIGN? run)*
+?product: run (TIMES SIGN? run)* (TIMES? series)? | series
+series: SUM script* product
 run: factor+
 factor: atom script*
 script: CARET SIGN? atom | UNDER atom | PLUS_PART
@@ -36,7 +37,7 @@ fraction: FRACTION atom atom
 root: ROOT group atom
 
 %declare SEPARATOR IF OTHERWISE OR AND NOT RELATION OVER SIGN TIMES CARET UNDER PLUS_PART
-%declare NUMBER NAME FUNCTION INDICATOR OPEN CLOSE FRACTION ROOT
+%declare NUMBER NAME FUNCTION INDICATOR OPEN CLOSE FRACTION ROOT SUM
 """
 
 

@@ -32,6 +32,7 @@ _CHARACTERS = MappingProxyType(
             "⟦": "[",
             "⟧": "]",
             "√": r"\sqrt ",
+            "∑": r"\sum ",
             "∞": r"\infty ",
             "∈": r"\in ",
             "∉": r"\notin ",
@@ -51,7 +52,7 @@ _CHARACTERS = MappingProxyType(
     }
 )
 _FONT = (
-    r"\\(?:math(?:rm|bf|it|sf|tt|cal|scr|bb|bbm|ds|op|normal)|text(?:rm|bf|it|sf|tt|normal|up)?"
+    r"\\(?:math(?:rm|bf|it|sf|tt|cal|scr|frak|bb|bbm|ds|op|normal)|text(?:rm|bf|it|sf|tt|normal|up)?"
     r"|operatorname\*?|mbox|hbox|bm|boldsymbol|pmb|vec|boxed|ensuremath)(?![A-Za-z])\s*"
 )
 _OLD_FONT = r"\{\s*\\(?:rm|bf|it|sf|cal)(?![A-Za-z])"
@@ -90,7 +91,8 @@ _REWRITES: tuple[tuple[str, Replacement], ...] = (
     (r"(?<!\\)#[^\n]*|`|\$", " "),
     (r"\\\\(?:\s*\[[\d.]+\s*(?:pt|ex|em|mm|cm)\])?|\\cr\b", r" \newrow "),
     (r"\\[][()]|\\(?:begin|end)\{(?:equation|align|aligned|gather|displaymath|math|split|multline)\*?\}", " "),
-    (r"\\(?:label|tag\*?)\{[^{}]*\}|\\(?:nonumber|notag|allowbreak|displaystyle|textstyle|limits|nolimits)\b|\\!", " "),
+    (r"\\(?:label|tag\*?)\{[^{}]*\}|\\!", " "),
+    (r"\\(?:nonumber|notag|allowbreak|displaystyle|textstyle|limits|nolimits)(?![A-Za-z])", " "),
     (r"\\hspace\{[^{}]*\}", r" \wide "),
     (r"\\[,;:>\s]", "~"),
     (r"\\(?:left|[bB]igg?l)\s*(?:\||\\vert\b)", r"\lvert "),

@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+import lark
 import sympy as sp
 
 from ..errors import PsiboundError
@@ -23,6 +24,8 @@ _USUALLY_FUNCTIONS = frozenset(
     {"f", "g", "h", "l", "F", "G", "H", "L", "S", "V", "W", "I", "P", "N"}
     | {"ell", "phi", "psi", "rho", "sigma", "chi", "Gamma", "Theta", "Psi"}
 )
+MAX_TERMS = 50
+_OF_AN_EXAMPLE = frozenset({"y", "Y", "z", "u", "xi"})
 _INVERTIBLE = frozenset({"sin", "cos", "tan", "sinh", "tanh"})
 _WORDS = {"true": sp.true, "True": sp.true, "false": sp.false, "False": sp.false}
 
@@ -194,6 +197,9 @@ class Terms:
                 slash = part if part.value == "/" else None
             elif kind(part) == "SIGN":
                 values.append(-ONE if part.value == "-" else ONE)
+            elif kind(part) == "series":
+                total = self.total(part.children, algebra.multiply(*values))
+                values.append(algebra.power(total, -ONE) if slash and parts[-2] is slash else total)
             elif slash is None:
                 values += [value for value, _ in self.factors(part.children)]
             else:
@@ -205,6 +211,38 @@ class Terms:
                     raise self.source.ambiguous(f"{above}({first}*{rest})", f"({above}{first})*{rest}", start, stop)
                 values.append(algebra.power(below, -ONE))
         return algebra.multiply(*values)
+
+    def _series(self, *parts: Node) -> sp.Expr:
+        return self.total(parts, ONE)
+
+    def total(self, parts: Sequence[Node], factor: sp.Expr) -> sp.Expr:
+        """Return a sum of a few terms, or one over the sample, whose size cancels against that in its `factor`."""
+        _, *scripts, body = parts
+        limits = {kind(script.children[0]): bare(script.children[-1]) for script in scripts}
+        start, last = (limits.get(side) for side in ("UNDER", "CARET"))
+        start = bare(items(start)[0]) if start is not None and kind(start) == "group" else start
+        index = "i" if start is None else canonical_name(edge(start, 0).value)
+        tokens = lark.Tree("rows", [body]).scan_values(lambda token: kind(token) == "NAME")
+        names = {canonical_name(token.value) for token in tokens}
+        indexed = {name.removesuffix(f"_{index}") for name in names if name.endswith(f"_{index}")}
+        stop = None if last is None else algebra.number(self.value(last))
+        if indexed & _OF_AN_EXAMPLE and index not in names:
+            mean = functions.call("mean", [self.value(body)])
+            return algebra.multiply(stop, mean) if stop in factor.free_symbols else mean
+        is_range = start is not None and kind(start) == "relation" and start.children[1].value == "=="
+        first = self.value(start.children[2]) if is_range and len(start.children) == 3 else None
+        if indexed or not (
+            isinstance(first, sp.Integer) and isinstance(stop, sp.Integer) and 0 <= stop - first < MAX_TERMS
+        ):
+            raise PsiboundError(
+                f"A sum is over the sample, with y_i or z_i, or has up to {MAX_TERMS} terms between whole numbers."
+            )
+        outer, terms = self.local, []
+        for value in range(first, stop + 1):
+            self.local = {**outer, index: sp.Integer(value)}
+            terms.append(self.value(body))
+        self.local = outer
+        return algebra.add(*terms)
 
     def _run(self, *factors: Node) -> Value:
         values = [value for value, _ in self.factors(factors)]

@@ -55,6 +55,7 @@ _MARKS = MappingProxyType(
             ("SEPARATOR", ";"): ";",
             ("SEPARATOR", "where"): r"where with \forall",
             ("FRACTION", "frac"): r"\frac \dfrac \tfrac \cfrac \nicefrac \sfrac",
+            ("SUM", "sum"): r"\sum",
             ("OVER", "over"): r"\over",
             ("ROOT", "root"): r"\root",
             ("INDICATOR", "1"): r"\indicator \1",
@@ -196,7 +197,7 @@ class _Tokenizer:
             self.emit(*_MARKS[mark])
         elif mark[1:] in LETTERS or mark[1:] in VARIANTS:
             self.name(mark[1:])
-        elif mark[0] == "\\" and functions.is_function(mark[1:]) and mark not in {r"\to", r"\dot", r"\sum", r"\int"}:
+        elif mark[0] == "\\" and functions.is_function(mark[1:]) and mark not in {r"\to", r"\dot", r"\int"}:
             self.emit("FUNCTION", mark[1:])
         else:
             known = [spelling for spelling in (*_MARKS, *(f"\\{letter}" for letter in LETTERS)) if spelling[0] == "\\"]
