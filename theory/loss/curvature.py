@@ -111,6 +111,11 @@ def _moves(part: NormalForm, domain: object) -> list[int]:
     return [move for move in moves if move]
 
 
+def has_one_peak(part: NormalForm) -> bool:
+    """Whether φ″ never rises once it has fallen."""
+    return (moves := _moves(part, part.domain)) == sorted(moves, reverse=True)
+
+
 def modulus_at(part: NormalForm, distance: Expr) -> Expr:
     """The least gap at the midpoint of two points that far apart. Wider pairs have no smaller gap.
 
@@ -124,8 +129,8 @@ def modulus_at(part: NormalForm, distance: Expr) -> Expr:
     def gap(start: Expr) -> Expr:
         return (part(start) + part(start + distance)) / 2 - part(start + distance / 2)
 
-    moves = _moves(part, domain)
-    if room == 0 or moves == sorted(moves, reverse=True):
+    if room == 0 or has_one_peak(part):
+        moves = _moves(part, domain)
         starts = [start for start, move in ((part.low, 1), (last, -1)) if move in moves] or [last]
         return domain.min(*map(gap, starts))
     return properties.extreme(gaps(part, distance), lambda piece: piece.expr, -1)

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
 _DELTA = Maths("δ(ε)", r"\delta(\epsilon)")
 _METRICS = ("absolute", "clipped")
-MAX_PIECES = 6  # for a formula of δ, whose cases grow as the square of this
+MAX_PIECES = 6  # for a formula of δ where φ″ has several peaks: its cases grow as the square of this
 
 
 def modulus(loss: Any, bound: Any = "B", metric: str = "absolute", targets: Any = None, assume: Any = None) -> Modulus:
@@ -138,7 +138,8 @@ class Modulus(Result):
     def _tree(self) -> Tree[Expr]:
         def task(form: NormalForm, reach: Expr, distance: Expr) -> Expr:
             part = self.part(form, reach)
-            if len((form if symbols_of(self.bound) else part).pieces) > MAX_PIECES:
+            whole, limit = (form, MAX_PIECES // 2) if symbols_of(self.bound) else (part, MAX_PIECES)
+            if len(whole.pieces) > limit and not curvature.has_one_peak(part):
                 raise Undecided("the formula would have too many cases")
             return tidy(curvature.modulus_at(part, distance), form.domain.sample, epsilon)
 

@@ -229,8 +229,8 @@ class Terms:
         if indexed & _OF_AN_EXAMPLE and index not in names:
             mean = functions.call("mean", [self.value(body)])
             return algebra.multiply(stop, mean) if stop in factor.free_symbols else mean
-        is_range = start is not None and kind(start) == "relation" and start.children[1].value == "=="
-        first = self.value(start.children[2]) if is_range and len(start.children) == 3 else None
+        sides = start.children if start is not None and kind(start) == "relation" else []
+        first = self.value(sides[2]) if len(sides) == 3 and sides[1].value == "==" else None
         if indexed or not (
             isinstance(first, sp.Integer) and isinstance(stop, sp.Integer) and 0 <= stop - first < MAX_TERMS
         ):
