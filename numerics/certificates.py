@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
@@ -11,19 +11,18 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
-from sklearn.base import clone
 
 from ..theory.bounds.bound import RISK, Bound, log_inverse
 from ..theory.bounds.classes import FunctionClass, KernelBall, L1Hull
 from ..theory.bounds.constants import constants_for, number
 from ..theory.bounds.mixing import Blocking, Mixing, as_mixing
 from ..theory.bounds.penalised import penalised_bound
-from ..theory.bounds.uniform import IID, deviation_bound, margin_bound, oracle_inequality
+from ..theory.bounds.uniform import IID, deviation_bound, margin_bound
 from ..theory.certified.floats import Floats
 from ..theory.errors import PsiboundError
 from ..theory.loss.family import exact
 from ..theory.loss.loss import Loss
-from ..theory.result import Maths, Result, Row, listed, row, shown
+from ..theory.result import Result, Row, listed, row, shown
 from ..theory.symbols import n
 from .estimators.boosting import Boosting
 from .estimators.combination import Combination
@@ -220,7 +219,7 @@ def penalised_with_gap(
     return replace(bound, terms={**bound.terms, "optimisation": error}, applies_to="this fit", at_size=None)
 
 
-def _check_sample(fit: Fit, X: Any, y: Any, max_norm: float | None, targets: float | None) -> Floats:
+def check_sample(fit: Fit, X: Any, y: Any, max_norm: float | None, targets: float | None) -> Floats:
     """The margins, once it is clear that the sample is the fit's own and is within the stated limits."""
     margins = fit.margins(X, y)
     if fit.is_weighted_:
@@ -236,9 +235,7 @@ def _check_sample(fit: Fit, X: Any, y: Any, max_norm: float | None, targets: flo
             "A regression needs targets=, a bound on every possible |y|, and so on those of the sample."
         )
     if isinstance(fit, KernelERM) and fit.kernel_ is not None:
-        largest = fit.kernel_.diagonal(fit.kernel_.prepared(X)).max()
-        if largest > fit.kernel_.diagonal_bound(max_norm) * (1 + 1e-9):
-            raise PsiboundError(f"A point has k(x, x) = {largest:.6g}, which is above the stated bound.")
+        fit.kernel_.require_within(fit.kernel_.prepared(X), fit.kernel_.diagonal_bound(max_norm))
     return margins
 
 
@@ -246,7 +243,7 @@ def certify(
     fit: Fit, X: Any, y: Any, delta: float, max_norm: float | None, targets: float | None, mixing: Mixing | None
 ) -> Certificate:
     delta = math.exp(-log_inverse(delta))
-    margins, notes = _check_sample(fit, X, y, max_norm, targets), []
+    margins, notes = check_sample(fit, X, y, max_norm, targets), []
     evidence = Evidence(fit, margins, np.ones(len(margins)), max_norm, targets)
     blocking = None if mixing is None else as_mixing(mixing).blocking(len(margins), delta)
 
@@ -269,61 +266,3 @@ def certify(
 
     zero_one, risk, excess = attempts()
     return Certificate(zero_one, risk, excess, tuple(dict.fromkeys(notes)))
-
-
-@dataclass(frozen=True, repr=False)
-class Selection(Result):
-    """The `estimator` of the `radius` that won. `bounds[k]` is on its excess φ-risk over the class of `radii[k]`."""
-
-    estimator: Any
-    radius: float
-    radii: tuple[float, ...]
-    criteria: tuple[float, ...]
-    bounds: tuple[Bound, ...]
-
-    def rows(self) -> list[Row]:
-        def line(radius: float, criterion: float, bound: Bound) -> Row:
-            parts = (
-                "risk plus penalty ",
-                Maths.number(f"{criterion:.4g}"),
-                "; excess over this class at most ",
-                shown(bound.value),
-            )
-            return row(f"radius {radius:g}", *parts, data={"criterion": criterion, "bound": bound.value})
-
-        return [
-            *map(line, self.radii, self.criteria, self.bounds),
-            row("chosen", f"radius {self.radius:g}", data=self.radius),
-        ]
-
-
-def select_radius(
-    estimator: Fit,
-    X: Any,
-    y: Any,
-    radii: Sequence[float],
-    delta: float = 0.05,
-    max_norm: float | None = None,
-    targets: float | None = None,
-) -> Selection:
-    """Complexity regularisation: fit each radius, and keep the least empirical risk plus penalty.
-
-    The radii must be fixed before the data are seen. The oracle inequality then pays for the choice.
-    """
-    if not isinstance(estimator, KernelERM | Combination) or not len(radii):
-        raise PsiboundError("Give a KernelERM, a Boosting or a HullERM, and at least one radius.")
-    radii = [np.asarray(radius).item() for radius in radii]
-    mode = {key: value for key, value in (("lam", None), ("combination", "convex")) if hasattr(estimator, key)}
-    fits = [clone(estimator).set_params(radius=radius, **mode).fit(X, y) for radius in radii]
-    risks = [float(np.mean(fit.loss_(_check_sample(fit, X, y, max_norm, targets)))) for fit in fits]
-    classes = [fit.function_class(max_norm) for fit in fits]
-    if fits[0].gap_ is None:
-        raise PsiboundError("The oracle inequality needs a convex loss, for which a fit has a duality gap.")
-    bounds = oracle_inequality(fits[0].loss_, classes, fits[0].n_samples_, delta, targets=targets)
-    criteria = [risk + bound.terms["penalty"] for risk, bound in zip(risks, bounds, strict=True)]
-    best = int(np.argmin(criteria))
-    paid = (
-        replace(b, terms={**b.terms, "optimisation": fit.gap_}, at_size=None)
-        for b, fit in zip(bounds, fits, strict=True)
-    )
-    return Selection(fits[best], radii[best], tuple(radii), tuple(criteria), tuple(paid))

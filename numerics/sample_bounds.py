@@ -159,8 +159,7 @@ def gram_spectrum(ball: KernelBall, X: Any) -> Gram:
     kernel = ball.kernel
     assert isinstance(kernel, Kernel)
     points = kernel.checked(X)
-    if (largest := kernel.diagonal(points).max()) > ball.diagonal * (1 + 1e-9):
-        raise PsiboundError(f"A point has k(x, x) = {largest:.6g}, above the {ball.diagonal:.6g} that max_norm allows.")
+    kernel.require_within(points, ball.diagonal)
     if points.shape[0] > MAX_POINTS:
         points = points[np.random.default_rng(0).choice(points.shape[0], MAX_POINTS, replace=False)]
     size = points.shape[0]

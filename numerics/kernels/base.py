@@ -32,6 +32,12 @@ class Kernel:
         """The points, checked, in the form that `between` and `diagonal` take."""
         return as_points(X)
 
+    def require_within(self, points: Any, bound: float) -> None:
+        if (largest := self.diagonal(points).max()) > bound * (1 + 1e-9):
+            raise PsiboundError(
+                f"A point has k(x, x) = {largest:.6g}, above the stated bound of {bound:.6g} (see max_norm)."
+            )
+
     def checked(self, X: Any) -> Any:
         """The prepared points, once any part of the kernel that the user supplied is seen to be a kernel on them."""
         self.check(points := self.prepared(X))

@@ -1,6 +1,5 @@
 from . import studies as studies
 from .numerics.certificates import Certificate as Certificate
-from .numerics.certificates import select_radius as select_radius
 from .numerics.dictionaries import Functions as Functions
 from .numerics.dictionaries import Keywords as Keywords
 from .numerics.dictionaries import Stumps as Stumps
@@ -29,6 +28,7 @@ from .numerics.laws.regression import RegressionDistribution as RegressionDistri
 from .numerics.rademacher import rademacher as rademacher
 from .numerics.sample_bounds import blocking_bound as blocking_bound
 from .numerics.sample_bounds import excess_risk_bound as excess_risk_bound
+from .numerics.selection import select_radius as select_radius
 from .numerics.simulation.simulate import simulate as simulate
 from .numerics.simulation.stated import CustomBound as CustomBound
 from .numerics.simulation.study import Study as Study

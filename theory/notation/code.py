@@ -16,7 +16,7 @@ from .source import MAX_NESTING, NotationError, Source
 
 _MODULE = rf"\b(?:{'|'.join(sorted(functions.MODULES))}|self)\.[A-Za-z]"
 _PROGRAM = re.compile(r"^\s*(?:def|import|from|return|@\w)\b|\blambda\b[\w\s,=.+-]*:", re.MULTILINE)
-_LIBRARY = re.compile(rf"{_MODULE}|[\w)]\.[a-z_0-9]*[a-z]\w*\(")
+_LIBRARY = re.compile(rf"{_MODULE}|[\w)]\.[a-z_0-9]*[a-z]\w*\(|\bin range\(")
 _REMARKS = re.compile(r"r?\"\"\".*?\"\"\"|r?'''.*?'''|#[^\n]*", re.DOTALL)
 _LAMBDA_AS_NAME = re.compile(r"\blambda\b(?![\w\s,=.+-]*:)")
 _JUXTAPOSED_NUMBER = re.compile(r"(?<![\w.])(?:\d[\d_]*\.?[\d_]*|\.\d+)(?![\d_.]|[eE][-+]?\d)[^\W\d]")
