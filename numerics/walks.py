@@ -10,7 +10,7 @@ Order = NDArray[np.uint32]  # order[i, j] is the i-th smallest point in feature 
 Cuts = NDArray[np.float64]  # 1 where a threshold fits just below that point, and else 0
 
 
-@njit(cache=True, fastmath=True)
+@njit(fastmath=True)
 def best_cut(order: Order, cuts: Cuts, weights: Floats) -> tuple[int, int]:
     """The feature and the place of the largest |Σ weight·sign|. Of near ties, the first wins."""
     size, features = order.shape
@@ -29,7 +29,7 @@ def best_cut(order: Order, cuts: Cuts, weights: Floats) -> tuple[int, int]:
     return feature, place
 
 
-@njit(cache=True)
+@njit
 def widest_walks(
     order: Order, cuts: Cuts, signs: NDArray[np.int8], totals: NDArray[np.signedinteger]
 ) -> NDArray[np.signedinteger]:
@@ -48,7 +48,7 @@ def widest_walks(
     return widest
 
 
-@njit(cache=True, fastmath=True)
+@njit(fastmath=True)
 def reweight(gradient: Floats, agreements: Floats, factor: float) -> float:
     """Multiply by `factor` where a learner is right, and divide where it is wrong. Returns the new total size."""
     inverse, total = 1 / factor, 0.0
@@ -58,7 +58,7 @@ def reweight(gradient: Floats, agreements: Floats, factor: float) -> float:
     return total
 
 
-@njit(cache=True)
+@njit
 def chain_path(cumulative: Floats, start: int, uniforms: Floats) -> NDArray[np.intp]:
     """The states that follow `start`. Each row of `cumulative` rises to 1."""
     states = np.empty(len(uniforms), np.intp)

@@ -13,7 +13,7 @@ _SHIFT = 1.5 * 2**52 + 1023  # adding it rounds to a whole k, and leaves the exp
 _PART = 512
 
 
-@njit(cache=True, fastmath={"contract", "nnan"})
+@njit(fastmath={"contract", "nnan"})
 def exponentiate(values: Floats) -> None:
     """In place, for values of at most 700. exp(k·log 2 + r) is 2**k times a Taylor polynomial in r."""
     powers = np.empty(_PART)

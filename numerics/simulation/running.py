@@ -12,7 +12,7 @@ from joblib import Parallel, delayed
 from tqdm import tqdm
 
 from .store import Store
-from .trial import Experiment, Trial
+from .trial import Experiment, Trial, one_thread
 
 
 class _Parcel:
@@ -46,7 +46,8 @@ def run_all(
     done, parcels = dict(store.trials) if store else {}, list(map(_Parcel, experiments))
     missing = [(p, index) for index in range(count) for p in parcels if (p.experiment.n, index) not in done]
     total, hidden = count * len(parcels), None if progress is None else not progress
-    with tqdm(total=total, initial=total - len(missing), unit="fit", disable=hidden, leave=False) as bar:
+    bar = tqdm(total=total, initial=total - len(missing), unit="fit", disable=hidden, leave=False)
+    with bar, one_thread():  # BLAS has one limit for the process, which trials on threads would restore out of order
         for trial in Parallel(n_jobs, return_as="generator_unordered")(delayed(_run)(*task) for task in missing):
             done[trial.n, trial.index] = trial
             if store:

@@ -24,7 +24,7 @@ MAX_SWEEPS = 20
 MAX_ROUNDS = 200
 
 
-@njit(cache=True)
+@njit
 def _prox(z: float, step: float, corners: Floats, lines: Floats) -> tuple[float, float]:
     """The proximal point, and the slope there."""
     for k in range(len(lines)):
@@ -36,7 +36,7 @@ def _prox(z: float, step: float, corners: Floats, lines: Floats) -> tuple[float,
     return p, lines[k, 0] + lines[k, 1] * p
 
 
-@njit(cache=True)
+@njit
 def _violations(t: Floats, slopes: Floats, steps: Floats, corners: Floats, lines: Floats) -> Floats:
     """How far a step in its own coordinate would move each argument."""
     moves = np.empty(len(t))
@@ -45,7 +45,7 @@ def _violations(t: Floats, slopes: Floats, steps: Floats, corners: Floats, lines
     return moves
 
 
-@njit(cache=True, fastmath=True)
+@njit(fastmath=True)
 def _sweep(
     cache: Floats,
     slots: NDArray[np.intp],
@@ -81,7 +81,7 @@ def _sweep(
             break
 
 
-@njit(cache=True, fastmath=True)
+@njit(fastmath=True)
 def _add_rows(values: Floats, cache: Floats, slots: NDArray[np.intp], changes: Floats) -> None:
     for k in range(len(slots)):
         if changes[k]:

@@ -85,7 +85,8 @@ def _(value: Interval, primitive: Primitive) -> Interval:
 
     def at(end: arb, outward: int) -> arb:
         if not start < end < stop:
-            return last if end > 0 else first
+            is_outside = end <= start or end >= stop  # if not, rounding hides on which side of the edge it is
+            return last if (end > 0 if is_outside else outward > 0) else first
         if not (result := apply(end, primitive)).is_finite() and outward * end < -_FAR:
             return apply(-outward * _FAR, primitive)  # Arb gives up on exp(1e300), and a wider interval will do
         return result
@@ -122,7 +123,7 @@ def compose(taylor: list[arb], step: arb_series) -> arb_series:
 def _whole_power(exponent: int, value: Any) -> Any:
     if isinstance(value, arb_series):
         return value**exponent if exponent > 0 else value.inv() ** -exponent
-    if isinstance(value, arb) and exponent > 0 and value.contains(0):
+    if isinstance(value, arb) and exponent > 0 and value.is_finite() and value.contains(0):
         return (Interval.of(value) ** exponent).ball  # Arb gives NaN here
     if hasattr(value, "dtype") and exponent < 0:
         return 1 / value if exponent == -1 else 1 / value**-exponent  # NumPy's negative powers are slow
@@ -247,8 +248,9 @@ class Program:
 
 
 def _coefficients(series: arb_series | arb, length: int) -> list[arb]:
-    known = series.coeffs() if isinstance(series, arb_series) else [series]
-    return known + [ZERO] * (length - len(known))
+    """FLINT leaves out both trailing zeros and the terms past its cap."""
+    known, exact = (series.coeffs(), series.prec) if isinstance(series, arb_series) else ([series], length)
+    return known + [ZERO if k < exact else NAN for k in range(len(known), length)]
 
 
 @lru_cache(1024)

@@ -46,7 +46,7 @@ def to_fraction(exact: arb) -> Fraction:
 
 def float_above(value: arb) -> float:
     """The least float that is sure not to lie below the ball."""
-    nearest = float(value.upper())
+    nearest = float(_ceiling(value))
     return nearest if arb(nearest) >= value else math.nextafter(nearest, math.inf)
 
 

@@ -211,7 +211,7 @@ def inner_ends(low: Expr, high: Expr, at: Sample = ()) -> tuple[Fraction, Fracti
             if is_infinite(low) or is_infinite(high):
                 a, b = (b - abs(b) - 1, b) if is_infinite(low) else (a, a + abs(a) + 1)
             if not max(a.abs_upper(), b.abs_upper()) < arb(2) ** MAX_EXPONENT:
-                break
+                continue  # it may be only the ball that is so large
             a, b = ((a + grain) / grain).upper().floor() * grain, ((b - grain) / grain).lower().ceil() * grain
             if b - a > 1000 * (a.rad() + b.rad() + grain):
                 return to_fraction(a.upper()), to_fraction(b.lower())
