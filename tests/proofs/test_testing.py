@@ -140,7 +140,7 @@ def test_strategies_shrink_to_small_cases():
     assert find(strategies.calibrated_losses(1), lambda loss: True, settings=quick).expr == pb.Loss("hinge").expr
     (atom,) = find(
         strategies.atoms(),
-        lambda atoms: any(0 < a.eta < 1e-3 for a in atoms),
+        lambda atoms: any(0 < a.eta < sp.Rational(1, 1000) for a in atoms),
         settings=settings(quick, max_examples=500),
     )
-    assert (atom.mass, atom.eta, atom.score) == (1, sp.Rational(1, 10**4), 0)
+    assert (atom.mass, atom.eta.p, atom.score) == (1, 1, 0)  # how far η shrinks depends on the version of Hypothesis
