@@ -4,7 +4,7 @@ Examples
 --------
 >>> from hypothesis import find
 >>> from psibound.testing import strategies
->>> find(strategies.etas(), lambda eta: 0 < eta < 0.001)
+>>> find(strategies.etas(), lambda eta: 0.00002 < eta < 0.0005)
 Fraction(1, 10000)
 """
 
