@@ -1,16 +1,16 @@
 """Loops that NumPy cannot vectorise: running sums in sorted order, AdaBoost's reweighting, and a Markov chain."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from ..theory.certified.floats import Floats
+from .compiled import compiled
 
 Order = NDArray[np.uint32]  # order[i, j] is the i-th smallest point in feature j
 Cuts = NDArray[np.float64]  # 1 where a threshold fits just below that point, and else 0
 
 
-@njit(fastmath=True)
+@compiled(fastmath=True)
 def best_cut(order: Order, cuts: Cuts, weights: Floats) -> tuple[int, int]:
     """The feature and the place of the largest |Σ weight·sign|. Of near ties, the first wins."""
     size, features = order.shape
@@ -29,7 +29,7 @@ def best_cut(order: Order, cuts: Cuts, weights: Floats) -> tuple[int, int]:
     return feature, place
 
 
-@njit
+@compiled()
 def widest_walks(
     order: Order, cuts: Cuts, signs: NDArray[np.int8], totals: NDArray[np.signedinteger]
 ) -> NDArray[np.signedinteger]:
@@ -48,7 +48,7 @@ def widest_walks(
     return widest
 
 
-@njit(fastmath=True)
+@compiled(fastmath=True)
 def reweight(gradient: Floats, agreements: Floats, factor: float) -> float:
     """Multiply by `factor` where a learner is right, and divide where it is wrong. Returns the new total size."""
     inverse, total = 1 / factor, 0.0
@@ -58,7 +58,7 @@ def reweight(gradient: Floats, agreements: Floats, factor: float) -> float:
     return total
 
 
-@njit
+@compiled()
 def chain_path(cumulative: Floats, start: int, uniforms: Floats) -> NDArray[np.intp]:
     """The states that follow `start`. Each row of `cumulative` rises to 1."""
     states = np.empty(len(uniforms), np.intp)

@@ -9,15 +9,12 @@ import pytest
 import sympy as sp
 from flint import arb, ctx
 from joblib import parallel_config
-from numba.extending import is_jitted
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import psibound as pb
-from psibound.numerics import walks
-from psibound.numerics.kernels import exponential
+from psibound.numerics.compiled import compiled
 from psibound.numerics.simulation.running import run_all
 from psibound.numerics.simulation.trial import one_thread
-from psibound.numerics.solvers import coordinates
 from psibound.theory.certified.evaluate import NAN, program, sign_at
 from psibound.theory.certified.intervals import SERIES_LENGTH, Interval, float_above, float_below, precision
 
@@ -66,10 +63,16 @@ def test_a_kink_that_needs_more_digits_is_still_found():
     assert pb.derive_psi("max(0, 1 + z*log(1 - exp(-100)))").expr == pb.theta
 
 
-def test_compiled_loops_need_no_writable_folder():
-    loops = [f for module in (walks, exponential, coordinates) for f in vars(module).values() if is_jitted(f)]
-    assert loops
-    assert not any(loop.stats.cache_path for loop in loops)
+@pytest.mark.parametrize("constant", ["log(1 - exp(-20))", "log(1 - exp(-100))", "log(tanh(30))", "-log(1 + exp(-40))"])
+def test_a_logarithm_near_one_has_its_true_sign(constant):
+    assert pb.calibration(f"exp(z*min({constant}, 0))").holds is True
+    assert pb.calibration(f"exp(z*max({constant}, 0))").holds is False
+    assert pb.Loss(f"max(0, 1 + z*sign({constant}))")(-1) == 2
+
+
+def test_compiled_loops_need_no_writable_folder(monkeypatch):
+    monkeypatch.setattr("numba.core.caching.CacheImpl._locator_classes", [])
+    assert compiled()(lambda x: x + 1)(1) == 2
 
 
 def test_an_interrupt_restores_the_precision_and_frees_the_lock():

@@ -3,9 +3,9 @@
 import math
 
 import numpy as np
-from numba import njit
 
 from ...theory.certified.floats import Floats
+from ..compiled import compiled
 
 _TAYLOR = tuple(1 / math.factorial(k) for k in reversed(range(14)))
 _LOG2_HIGH, _LOG2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # whole multiples of the first are exact
@@ -13,7 +13,7 @@ _SHIFT = 1.5 * 2**52 + 1023  # adding it rounds to a whole k, and leaves the exp
 _PART = 512
 
 
-@njit(fastmath={"contract", "nnan"})
+@compiled(fastmath={"contract", "nnan"})
 def exponentiate(values: Floats) -> None:
     """In place, for values of at most 700. exp(k·log 2 + r) is 2**k times a Taylor polynomial in r."""
     powers = np.empty(_PART)

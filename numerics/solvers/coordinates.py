@@ -9,10 +9,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from ...theory.certified.floats import Floats
+from ..compiled import compiled
 from .spaces import Dense, Function
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ MAX_SWEEPS = 20
 MAX_ROUNDS = 200
 
 
-@njit
+@compiled()
 def _prox(z: float, step: float, corners: Floats, lines: Floats) -> tuple[float, float]:
     """The proximal point, and the slope there."""
     for k in range(len(lines)):
@@ -36,7 +36,7 @@ def _prox(z: float, step: float, corners: Floats, lines: Floats) -> tuple[float,
     return p, lines[k, 0] + lines[k, 1] * p
 
 
-@njit
+@compiled()
 def _violations(t: Floats, slopes: Floats, steps: Floats, corners: Floats, lines: Floats) -> Floats:
     """How far a step in its own coordinate would move each argument."""
     moves = np.empty(len(t))
@@ -45,7 +45,7 @@ def _violations(t: Floats, slopes: Floats, steps: Floats, corners: Floats, lines
     return moves
 
 
-@njit(fastmath=True)
+@compiled(fastmath=True)
 def _sweep(
     cache: Floats,
     slots: NDArray[np.intp],
@@ -81,7 +81,7 @@ def _sweep(
             break
 
 
-@njit(fastmath=True)
+@compiled(fastmath=True)
 def _add_rows(values: Floats, cache: Floats, slots: NDArray[np.intp], changes: Floats) -> None:
     for k in range(len(slots)):
         if changes[k]:

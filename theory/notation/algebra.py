@@ -199,6 +199,9 @@ def apply(function: type, value: sp.Basic) -> sp.Expr:
     value = number(value)
     if (function in (sp.Abs, sp.sign) or (function is sp.log and value.is_Add)) and not is_constant(value):
         return checked(function(value, evaluate=False))
+    # SymPy gives the logarithm of such a constant an arbitrary sign, and would settle a max or a case by it.
+    if function is sp.log and is_constant(value) and not value.is_Rational and abs(value.evalf(15) - 1) < 1e-6:
+        return checked(2 * sp.atanh((value - 1) / (value + 1)))
     # To learn whether these are real, SymPy multiplies out the real and imaginary parts of a doubtful argument.
     if function in _HYPERBOLIC and not value.is_extended_real:
         degrees = [abs(part.exp) for part in value.atoms(sp.Pow) if part.base.is_Add and part.exp.is_Rational]
