@@ -55,8 +55,8 @@ def test_what_is_named_fails_unless_proved():
     class Undecidable(LossProperties):
         loss = "exp(-z) + sin(z)^2/10"
 
-    for claim in ("theta^2/100", "convex"):
-        with pytest.raises(pytest.fail.Exception, match="not proved"):
+    for claim, verdict in (("theta^2/100", "undecided"), ("convex", "false")):
+        with pytest.raises(pytest.fail.Exception, match=f"claim is {verdict}"):
             Undecidable().test_claim(claim)
     with pytest.raises(pytest.skip.Exception, match="undecided"):
         Undecidable().test_psi_inequality()

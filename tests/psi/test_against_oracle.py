@@ -96,6 +96,13 @@ def test_an_oscillation_that_cannot_matter_is_decided():
     assert values == pytest.approx(BruteForce(lambda z: (1 - z) ** 2 + np.sin(5 * z) / 2).psi(THETAS), abs=GRID_ERROR)
 
 
+@pytest.mark.parametrize("seed", [10174, 11927])
+def test_ties_that_take_more_algebra_or_a_way_round(seed):
+    loss = random_loss(seed, convex=False, parts=2 + seed % 2)
+    want = BruteForce(loss.function, corners=loss.corners).psi(THETAS)
+    assert pb.derive_psi(loss.text)(THETAS) == pytest.approx(want, abs=GRID_ERROR)
+
+
 def test_fifty_pieces():
     cuts = np.arange(-25, 25) / 5
     heights = [(7 * k % 11 + 50 - k) / 10 for k in range(50)]

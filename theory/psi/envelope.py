@@ -11,6 +11,7 @@ from ..certified.chart import chart, only_root
 from ..certified.implicit import is_implicit
 from ..certified.signs import Domain, between, is_infinite, is_zero
 from ..certified.solve import Span
+from ..errors import Undecided
 from ..symbols import theta
 from .candidates import candidates, crossing
 from .curve import Arc, Path, Point, Source, Stretch, number
@@ -106,8 +107,11 @@ def _switch(before: Source, after: Source, span: Span) -> Expr:
 
 
 def _precedes(p: Point, q: Point, domain: Domain) -> bool:
-    """Whether the risk of q falls at least as fast as that of p."""
-    return p == q or domain.compare(p.odd, q.odd) <= 0
+    """Whether the risk of q is proved to fall at least as fast as that of p."""
+    try:
+        return p == q or domain.compare(p.odd, q.odd) <= 0
+    except Undecided:
+        return False
 
 
 def _coincide(a: Source, b: Source, span: Span) -> bool:
