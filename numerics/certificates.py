@@ -26,7 +26,7 @@ from ..theory.result import Result, Row, listed, row, shown
 from ..theory.symbols import n
 from .estimators.boosting import Boosting
 from .estimators.combination import Combination
-from .estimators.kernel_erm import KernelERM
+from .estimators.kernel_erm import KernelERM, penalty_of
 from .sample_bounds import excess_risk_bound
 from .solvers.pointwise import pointwise
 
@@ -224,7 +224,7 @@ def check_sample(fit: Fit, X: Any, y: Any, max_norm: float | None, targets: floa
     margins = fit.margins(X, y)
     if fit.is_weighted_:
         raise PsiboundError("The bounds are for an i.i.d. sample, and this fit has sample weights.")
-    risk = fit.objective_ - (fit.lam_ * fit.norm_**2 if isinstance(fit, KernelERM) and fit.radius is None else 0.0)
+    risk = fit.objective_ - penalty_of(fit)
     slack = 1e-9 + 10 * getattr(fit, "tol", 1e-6) * (abs(risk) + abs(float(fit.loss_(0))))
     if len(margins) != fit.n_samples_ or abs(np.mean(fit.loss_(margins)) - risk) > slack:
         raise PsiboundError(

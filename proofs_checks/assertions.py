@@ -128,11 +128,11 @@ def assert_bound_holds(
     """
     from scipy.special import betaincinv
 
-    from ..numerics.simulation.checks import binomial_tail
+    from ..numerics.simulation.checks import allowed_failures, binomial_tail
 
     __tracebackhide__ = True
     count, chance, level = sample_size(trials), math.exp(-log_inverse(delta)), math.exp(-log_inverse(false_alarm))
-    needed = 1 + int((binomial_tail(np.arange(1.0, count + 1), count, chance) > level).sum())
+    needed = 1 + allowed_failures(count, chance, level)
     if needed > count:
         raise PsiboundError(f"With {count} trials this test could never fail. Give it more.")
     outcomes = [experiment(stream) for stream in np.random.default_rng(rng).spawn(count)]

@@ -113,6 +113,11 @@ class OnPsi:
                 return value
         return substitute(segment.expr, {theta: regret})
 
+    @property
+    def _is_plain(self) -> bool:
+        """Whether the claim sets ψ itself against one formula."""
+        return self.statement.truth == EXCESS and not self.claimed.form.breakpoints
+
     def _slack(self, regret: Expr) -> int:
         return self.region.compare(self.truth(self.psi(regret)), self.claimed(regret))
 
@@ -198,12 +203,11 @@ class OnPsi:
                     return self._failure(low, high)
                 charted.append((low, high, sign, stretch))
         touches = [high for (_, high, _, a), (_, _, _, b) in pairwise(charted) if a is b]
-        is_plain = self.statement.truth == EXCESS and not self.claimed.form.breakpoints
         for regret in dict.fromkeys([ZERO, *(stretch[2] for *_, stretch in charted)]):
             try:
                 slack = self._slack(regret)
             except Undecided:  # between two analytic stretches of one formula, continuity settles it
-                if not is_plain or regret in (ZERO, self.transform.top):
+                if not self._is_plain or regret in (ZERO, self.transform.top):
                     raise
                 continue
             if slack not in self.statement.signs:
@@ -243,8 +247,7 @@ class OnPsi:
 
         # Equality may be approached where ψ starts to rise, or on one side of a jump.
         stretches = list(dict.fromkeys(stretch for *_, stretch in rising))
-        is_smooth = self.statement.truth == EXCESS and not self.claimed.form.breakpoints
-        ends = [(stretches[0], 1), (stretches[-1], -1)] if is_smooth else product(stretches, (1, -1))
+        ends = [(stretches[0], 1), (stretches[-1], -1)] if self._is_plain else product(stretches, (1, -1))
         with suppress(Undecided):
             for stretch, side in ends:
                 if region.compare(self.in_some_view(partial(ratio, side), stretch), ONE) == 0:

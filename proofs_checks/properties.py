@@ -19,7 +19,7 @@ from ..theory.atoms import Atom
 from ..theory.errors import PsiboundError, Undecided
 from ..theory.loss.floats import exact_float
 from ..theory.loss.loss import Loss
-from ..theory.loss.modulus import modulus
+from ..theory.loss.modulus import modulus_within
 from ..theory.notation import read_assumptions
 from ..theory.psi.calibration import calibration
 from ..theory.psi.noise import Massart
@@ -253,7 +253,7 @@ class LossProperties:
     def test_modulus_of_convexity(self) -> None:
         loss, scores = self._on_interval()
         with _unless_it_lacks():
-            delta = modulus(loss, type(self).bound, targets=0 if loss.on == "residual" else None)
+            delta = modulus_within(loss, type(self).bound)
 
         def check(pair: Any) -> tuple[float, float, str]:
             a, b = map(float, pair)
@@ -270,9 +270,7 @@ class LossProperties:
         """At one point, where it is sharp; and for the class that is the segment between two classifiers."""
         loss, scores = self._on_interval()
         with _unless_it_lacks():
-            constant = exact_float(
-                modulus(loss, type(self).bound, targets=0 if loss.on == "residual" else None).bernstein_constant
-            )
+            constant = exact_float(modulus_within(loss, type(self).bound).bernstein_constant)
         if math.isinf(constant):
             pytest.skip("the loss has a sloping straight stretch, so it has no Bernstein constant")
 

@@ -88,7 +88,7 @@ class Counterexample(Listing):
     actual: Expr
 
     def __init__(self, rows: Sequence[Row], region: Region, **fields: Any) -> None:
-        values = {str(symbol): value for symbol, value in region.fixed.items()}
+        values = region.named()
         given = listed(Equation(symbol, approximate(value)) for symbol, value in region.fixed.items())
         super().__init__([*([row("at", *given, data=values)] if values else []), *rows])
         self.__dict__.update(fields, parameters=values)

@@ -87,10 +87,6 @@ def _checks(result: Any, points: int) -> tuple[list[Row], Iterator[tuple[Region,
     return [*rows, row("claim", "the result is right")], ((region, partial(check, region)) for region in regions)
 
 
-def named(region: Region) -> dict[str, Expr]:
-    return {str(symbol): value for symbol, value in region.fixed.items()}
-
-
 def agree(what: str, claimed: arb, low: arb, high: arb, tolerance: arb) -> None:
     if claimed < low - tolerance or claimed > high + tolerance:
         raise Mismatch(
@@ -116,7 +112,7 @@ class _Shifted:
 
 
 def _check_modulus(modulus: Modulus, points: int, region: Region) -> str:
-    fixed = modulus.subs(**named(region)) if region.fixed else modulus
+    fixed = modulus.subs(**region.named()) if region.fixed else modulus
     form = fixed.loss.family.fixed_form
     pieces = form.within(-fixed.bound, fixed.bound)
     if fixed.metric == "clipped" and (moving := [piece for piece in pieces if piece.derivative() != 0]):
@@ -148,7 +144,7 @@ def _check_modulus(modulus: Modulus, points: int, region: Region) -> str:
 
 
 def _check_formula(solution: OfFormula, region: Region) -> str:
-    form, value = solution.family.form(region), sp.Rational(solution(**named(region)))
+    form, value = solution.family.form(region), sp.Rational(solution(**region.named()))
     if solution.expr is not None:
         agree(
             "The formula for ε*",
@@ -171,7 +167,7 @@ def _check_formula(solution: OfFormula, region: Region) -> str:
 
 
 def _check_spectrum(solution: OfSpectrum, region: Region) -> str:
-    values = named(region)
+    values = region.named()
     given = values.pop("n", None)
     (spectrum, size), star = solution.listed(given, values), solution(given, **values)
     square, counts = ball(solution.radius**2), spectrum.counts or [1.0] * len(spectrum.values)

@@ -104,7 +104,7 @@ def _polygons(problem: Problem, nodes: list[Fraction], tolerance: arb) -> tuple[
 
 
 def check_psi(psi: Psi, points: int, region: Region) -> str:
-    fixed = psi.subs(**{str(symbol): value for symbol, value in region.fixed.items()}) if region.fixed else psi
+    fixed = psi.subs(**region.named()) if region.fixed else psi
     problem = fixed.problem(Region())
     ends = [end for m in problem.target.mistakes for end in (m.low, m.high, problem.target.observed(m.start))]
     if problem.far is not None or not all(end.is_Rational for end in ends):

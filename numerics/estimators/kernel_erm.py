@@ -147,3 +147,8 @@ class KernelERM(LossEstimator):
             return X @ self.dual_coef_ + self.intercept_
         points = self.kernel_.prepared(X)
         return self.kernel_.times(points, self.support_vectors_, self.dual_coef_[self.support_]) + self.intercept_
+
+
+def penalty_of(fit: Any) -> float:
+    """What a fit's objective adds to its empirical risk."""
+    return fit.lam_ * fit.norm_**2 if isinstance(fit, KernelERM) and fit.radius is None else 0.0

@@ -15,7 +15,7 @@ from ...theory.loss.loss import Loss
 from ..dictionaries import Functions, Searchable
 from ..estimators.boosting import Boosting
 from ..estimators.combination import FiniteERM, HullERM
-from ..estimators.kernel_erm import KernelERM
+from ..estimators.kernel_erm import KernelERM, penalty_of
 from .inputs import per_point
 from .nodes import Nodes
 
@@ -79,10 +79,6 @@ def _solved(solver: Any, loss: Loss, on: Nodes, nodes: Nodes) -> Best:
     fit = clone(solver).fit_drawn(*on.pairs)
     scores = scores_of(fit, nodes.points)
     return Best(fit, scores, nodes.losses(loss, scores), penalty_of(fit), fit.gap_ or 0.0, fit.gap_ is None)
-
-
-def penalty_of(fit: Any) -> float:
-    return fit.lam_ * fit.norm_**2 if isinstance(fit, KernelERM) and fit.radius is None else 0.0
 
 
 def scores_of(fit: Any, X: Floats) -> Floats:

@@ -93,7 +93,7 @@ class BoundCheck(Result):
                 margin = special.stdtrit(trials - 1, 1 - self._level) * self._least.std(axis=1) / math.sqrt(trials - 1)
                 shares = (self._least.mean(axis=1) - margin) / self.values.mean(axis=1)
             else:
-                needed = int((binomial_tail(np.arange(1, trials + 1), trials, self.delta) > self._level).sum())
+                needed = allowed_failures(trials, self.delta, self._level)
                 shares = -np.sort(-_shares(self._least, self.values), axis=1)[:, needed : needed + 1]
         return float(_inverse(np.nan_to_num(shares, posinf=np.inf).max(initial=0)))
 
@@ -131,6 +131,11 @@ class BoundCheck(Result):
 def binomial_tail(counts: Floats, trials: Floats | int, chance: float) -> Floats:
     """P(at least `counts` successes)."""
     return np.where(counts > 0, special.betainc(np.maximum(counts, 1), trials - counts + 1, chance), 1.0)
+
+
+def allowed_failures(trials: int, chance: float, level: float) -> int:
+    """The most that the exact binomial test lets pass."""
+    return int((binomial_tail(np.arange(1.0, trials + 1), trials, chance) > level).sum())
 
 
 def _shares(truth: Floats, values: Floats) -> Floats:

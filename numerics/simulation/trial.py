@@ -24,8 +24,8 @@ from ..certificates import Evidence
 from ..estimate import Estimate
 from ..estimators.base import LossEstimator
 from ..estimators.boosting import Boosting
-from ..estimators.kernel_erm import KernelERM
-from ..laws.best import Best, best_for, penalty_of, scores_of
+from ..estimators.kernel_erm import KernelERM, penalty_of
+from ..laws.best import Best, best_for, scores_of
 from ..laws.law import Law, Sample
 from ..laws.nodes import arguments
 from ..laws.processes import FadingMemorySystem

@@ -18,6 +18,7 @@ import psibound as pb
 from .files import write_whole
 from .proofs_checks.settle import sample_values
 from .theory.errors import PsiboundError
+from .theory.loss.modulus import modulus_within
 from .theory.result import Equation, Listing, Maths, Part, Result, as_latex, equals, escape, listed, row
 from .theory.verdict import condition_row
 
@@ -91,14 +92,13 @@ def _sections(loss: pb.Loss, bound: Any) -> list[tuple[str, Callable[[], Result]
         rows = [row("quadratic bound", "the largest constant in ", _BELOW, " is ", equals(_C, found))]
         return Listing([*rows, condition_row("symmetric", loss.symmetric_if)])
 
-    targets = 0 if loss.on == "residual" else None
     return [
         ("The transform", psi),
         ("Calibration", lambda: pb.calibration(psi())),
         ("Derivation", lambda: psi().steps()),
         ("Constants", constants),
         ("Link", lambda: pb.Link(psi())),
-        ("Modulus of convexity", lambda: pb.modulus(loss, bound, targets=targets)),
+        ("Modulus of convexity", lambda: modulus_within(loss, bound)),
     ]
 
 
@@ -109,10 +109,10 @@ def _figures(loss: pb.Loss, bound: Any) -> Iterator[tuple[str, bytes, str]]:
     region = next(sample_values(loss.family, loss.assumptions), None)
     if region is None:
         return
-    fixed = loss.subs(**{str(symbol): value for symbol, value in region.fixed.items()})
+    fixed = loss.subs(**region.named())
     at: list[Part] = [", at ", *listed(map(Equation, region.fixed, region.fixed.values()))] * bool(region.fixed)
     reach = size if (size := loss.family.quantity(bound)).is_number else 2
-    psi, targets = cache(partial(pb.derive_psi, fixed)), 0 if loss.on == "residual" else None
+    psi = cache(partial(pb.derive_psi, fixed))
     plans: list[tuple[str, Callable[[], Any], dict[str, Any], str]] = [
         ("loss", lambda: {"loss": fixed}, {}, "The loss"),
         ("conditional_risk", psi, {}, "The conditional risk"),
@@ -120,7 +120,7 @@ def _figures(loss: pb.Loss, bound: Any) -> Iterator[tuple[str, bytes, str]]:
         ("psi", psi, {"witness": "1/2"}, r"The transform, with a distribution that attains it at \(\theta = 1/2\)"),
         (
             "modulus",
-            lambda: pb.modulus(fixed, reach, targets=targets),
+            lambda: modulus_within(fixed, reach),
             {},
             f"The modulus of convexity, for margins up to {as_latex(sp.sympify(reach))}",
         ),

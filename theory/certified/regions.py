@@ -44,6 +44,10 @@ class Region(Domain):
         self.key = self.bounds, frozenset(self.fixed.items())
         self._signs: dict[Expr, int | Split | Undecided] = {}
 
+    def named(self) -> dict[str, Expr]:
+        """The fixed values, as `subs` takes them."""
+        return {str(symbol): value for symbol, value in self.fixed.items()}
+
     def fix(self, expr: Expr) -> Expr:
         if any(hides(expr, parameter) for parameter in self.fixed):
             raise Undecided("a root with no closed form depends on a parameter that has been fixed")

@@ -64,6 +64,11 @@ def modulus(loss: Any, bound: Any = "B", metric: str = "absolute", targets: Any 
     return Modulus(loss, reach_of(loss, loss.family.quantity(bound), targets), metric)
 
 
+def modulus_within(loss: Loss, reach: Any) -> Modulus:
+    """For margins, or residuals, of at most this size."""
+    return modulus(loss, reach, targets=0 if loss.on == "residual" else None)
+
+
 def reach_of(loss: Loss, bound: Expr, targets: Any) -> Expr:
     """The largest size of a margin or of a residual."""
     if (loss.on == "residual") != (targets is not None):

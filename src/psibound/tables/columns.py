@@ -17,7 +17,7 @@ from ..theory.certified.implicit import approximate, is_implicit
 from ..theory.certified.tidy import cost
 from ..theory.errors import PsiboundError, Undecided
 from ..theory.loss.loss import Loss
-from ..theory.loss.modulus import Modulus, modulus
+from ..theory.loss.modulus import Modulus, modulus_within
 from ..theory.psi.calibration import condition_of
 from ..theory.psi.link import Link
 from ..theory.psi.psi import Psi, derive_psi
@@ -54,7 +54,7 @@ class Entry:
 
     @cached_property
     def modulus(self) -> Modulus:
-        return modulus(self.margin_loss, self.bound, targets=0 if self.loss.on == "residual" else None)
+        return modulus_within(self.margin_loss, self.bound)
 
     def setting(self) -> Iterator[tuple[Any, ...]]:
         """What is assumed of the parameters, and the options of ψ."""
