@@ -280,7 +280,15 @@ def test_sums_and_library_losses(typed, plain):
 
 
 @pytest.mark.parametrize(
-    "typed", [r"\sum_{i=1}^T (1 - z)^i", r"\sum_{i=1}^3 \max(0, a_i - z)", r"\log \sum_i e^{-z_i}", r"1/\sum_i e^{z_i}"]
+    "typed",
+    [
+        r"\sum_{i=1}^T (1 - z)^i",
+        r"\sum_{i=1}^3 \max(0, a_i - z)",
+        r"\log \sum_i e^{-z_i}",
+        r"1/\sum_i e^{z_i}",
+        r"\sum_{i=1}^3 \max(0, u_i - z)",
+        r"\sum_{i=1}^m \max(0, \xi_i - t)",
+    ],
 )
 def test_other_sums_are_refused(typed):
     with pytest.raises(PsiboundError):

@@ -25,7 +25,8 @@ _USUALLY_FUNCTIONS = frozenset(
     | {"ell", "phi", "psi", "rho", "sigma", "chi", "Gamma", "Theta", "Psi"}
 )
 MAX_TERMS = 50
-_OF_AN_EXAMPLE = frozenset({"y", "Y", "z", "u", "xi"})
+_OF_AN_EXAMPLE, _SLACKS = frozenset({"y", "Y", "z"}), frozenset({"u", "xi"})
+_MARGINS = frozenset({"x", "X", "z", "Z", "alpha", "t", "u", "v", "m"})
 _INVERTIBLE = frozenset({"sin", "cos", "tan", "sinh", "tanh"})
 _WORDS = {"true": sp.true, "True": sp.true, "false": sp.false, "False": sp.false}
 
@@ -226,7 +227,8 @@ class Terms:
         names = {canonical_name(token.value) for token in tokens}
         indexed = {name.removesuffix(f"_{index}") for name in names if name.endswith(f"_{index}")}
         stop = None if last is None else algebra.number(self.value(last))
-        if indexed & _OF_AN_EXAMPLE and index not in names:
+        # Beside a margin with no index, as in max(0, u_i - z), u_i is a list of parameters and not the slack.
+        if (indexed & _OF_AN_EXAMPLE or (indexed & _SLACKS and not names & _MARGINS)) and index not in names:
             mean = functions.call("mean", [self.value(body)])
             return algebra.multiply(stop, mean) if stop in factor.free_symbols else mean
         sides = start.children if start is not None and kind(start) == "relation" else []
