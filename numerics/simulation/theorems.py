@@ -96,7 +96,7 @@ class Theorems:
         names = ["global", "global+", "A", "A+", "B"] if is_ball else ["global", "A"]
         found = self._attempted({name: partial(by, name) for name in names})
         if found and truth.bayes is not None and not truth.law.is_regression:
-            total = min(bound.value for bound in found.values()) + max(0.0, approximation(truth).high)
+            total = min(bound.value for bound in found.values()) + max(0.0, _approximation(truth).high)
             plain, sharp = (float(self._transform.risk_bound(total, noise)) for noise in (None, truth.law.low_noise))
             found["best, through ψ"] = Stated("zero_one_excess", self.delta, plain)
             if sharp < plain:
@@ -126,10 +126,10 @@ class Theorems:
         return self._attempted({"C": theorem_c}) | {"D": Stated.of(theorem_d)}
 
 
-def approximation(truth: Truth) -> Estimate:
+def _approximation(truth: Truth) -> Estimate:
     """The least φ-risk in the class, less that of all functions."""
-    if truth.bayes is None or truth.best is None or not truth.has_class:
-        return Estimate(np.nan if truth.bayes is None else 0.0)
+    assert truth.bayes is not None
+    assert truth.best is not None
     total = truth.law.nodes.total(truth.best.terms - truth.bayes)
     return Estimate(total, total.error + truth.best.error)
 
