@@ -265,6 +265,7 @@ def test_canonical_names():
     [
         (r"\frac{1}{n}\sum_{i=1}^n e^{-y_i f(x_i)}", "exp(-z)"),
         (r"\frac{1}{2m} \sum_{i=1}^{m} (1 - y_i f(x_i))^2", "(1 - z)^2/2"),
+        (r"\frac1n \sum_i e^{-z_i}", "exp(-z)"),
         ("∑_i max(0, 1 − z_i)", "max(0, 1 - z)"),
         (r"1 + \sum_{j=1}^{3} (-z)^j / j + z^4", "1 - z + z^2/2 - z^3/3 + z^4"),
         (r"2 \sum\limits_{k=0}^1 \max(0, k - z)", "2*max(0, -z) + 2*max(0, 1 - z)"),

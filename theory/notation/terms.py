@@ -230,7 +230,8 @@ class Terms:
         # Beside a margin with no index, as in max(0, u_i - z), u_i is a list of parameters and not the slack.
         if (indexed & _OF_AN_EXAMPLE or (indexed & _SLACKS and not names & _MARGINS)) and index not in names:
             mean = functions.call("mean", [self.value(body)])
-            return algebra.multiply(stop, mean) if stop in factor.free_symbols else mean
+            sizes = (s for s in factor.free_symbols if s == stop or (stop is None and s.name in ("n", "N", "m")))
+            return algebra.multiply(*sizes, mean)
         sides = start.children if start is not None and kind(start) == "relation" else []
         first = self.value(sides[2]) if len(sides) == 3 and sides[1].value == "==" else None
         if indexed or not (
